@@ -1,0 +1,81 @@
+export const PROTOCOL_VERSION = 1
+
+/** A route that the server wraps. */
+export interface WrappedRoute {
+  method: string
+  /** A full path in which `:name` stands for one segment, as in `/api/notes/:id`. */
+  path: string
+  batch: boolean
+  lastWriteWins: boolean
+}
+
+/** The answer to `GET <endpoint>?probe=<nonce>`. */
+export interface Manifest {
+  holdpost: typeof PROTOCOL_VERSION
+  /** The nonce, which shows that no cache answered. */
+  probe: string | null
+  routes: WrappedRoute[]
+  /** The most that one envelope may hold. */
+  limits: { operations: number; bytes: number }
+}
+
+/** The only headers that an operation in a batch may set. All others are the envelope's. */
+export const BATCH_HEADERS: readonly string[] = [
+  'accept',
+  'content-type',
+  'if-match',
+  'if-none-match',
+  'idempotency-key',
+  'holdpost-send',
+  'holdpost-age',
+]
+
+export interface BatchOperation {
+  /** Operations with one number run in order, and none of them after one that is not 2xx. */
+  lane: number
+  method: string
+  /** Path and query. */
+  url: string
+  headers: Record<string, string>
+  body?: string
+  /**
+   * The index of an earlier operation of this lane. Its ETag replaces this one's preconditions as
+   * `If-Match`. If it gave none, this operation is not run.
+   */
+  follows?: number
+}
+
+/** The body of `POST <endpoint>`. A cancel repeats the operation's key and send headers. */
+export type Envelope = { operations: BatchOperation[] } | { cancel: { key: string; send?: string } }
+
+export interface EnvelopeResult {
+  status: number
+  headers: Record<string, string>
+  body: string
+  /** Set when the body is not UTF-8. */
+  encoding?: 'base64'
+}
+
+/**
+ * The 200 answer to an envelope: a result for each operation, `null` where it was not run.
+ * A cancel has one result, which is what a copy of the operation would now be told.
+ */
+export interface EnvelopeReply {
+  results: (EnvelopeResult | null)[]
+}
+
+export function findRoute<Route extends WrappedRoute>(
+  routes: readonly Route[],
+  method: string,
+  pathname: string,
+): Route | undefined {
+  const segments = pathname.split('/')
+  return routes.find((route) => {
+    if (route.method !== method) return false
+    const pattern = route.path.split('/')
+    return (
+      pattern.length === segments.length &&
+      pattern.every((part, index) => (part[0] === ':' ? segments[index] : part === segments[index]))
+    )
+  })
+}
