@@ -1,0 +1,133 @@
+/** The data that apps see. */
+
+export type ConflictPolicy = 'review' | 'merge' | 'last-write-wins'
+
+/** A server's answer, read to its end. */
+export interface Reply {
+  status: number
+  /** Names are in lower case. */
+  headers: Record<string, string>
+  /** Text, or bytes when it is not UTF-8. */
+  body: string | ArrayBuffer
+  redirected?: boolean
+}
+
+export type ReviewReason = 'conflict' | 'rejected' | 'outcome_unknown' | 'unreadable'
+
+export interface Review {
+  reason: ReviewReason
+  /** The server's own words where it gave any, else Holdpost's. Show it as text. */
+  explanation: string
+  /** The value that the edit began from. */
+  base?: unknown
+  /** The operation's body, when it is JSON or text. */
+  mine?: unknown
+  /** The server's value: `null` when it is gone, absent when it could not be read. */
+  theirs?: unknown
+  theirsRevision?: string | null
+  response?: Reply
+}
+
+/** Why an operation cannot go yet, though its turn may have come. */
+export interface WaitingFor {
+  /** Absent when it uses a local id that no operation creates yet. */
+  operationId?: string
+  explanation: string
+}
+
+export interface Operation {
+  /** Ids sort in the order of submission. */
+  operationId: string
+  entityId: string
+  method: string
+  url: string
+  baseRevision?: string | null
+  /** SHA-256 of the method, URL and body, in hex. */
+  payloadHash: string
+  /** The body's size in bytes. */
+  size: number
+  createdAt: number
+  retryCount: number
+  nextAttemptAt: number
+  lastError?: string
+  status: 'pending' | 'sending' | 'needs_review'
+  mayHaveBeenSent: boolean
+  /** A cancel is stored and awaits the server's answer. */
+  cancelling: boolean
+  waitingFor?: WaitingFor
+  review?: Review
+}
+
+export type Outcome = 'committed' | 'superseded' | 'rejected' | 'cancelled' | 'replaced' | 'discarded'
+
+export interface Receipt {
+  operationId: string
+  entityId: string
+  method: string
+  url: string
+  outcome: Outcome
+  /** When this device learned the outcome. */
+  settledAt: number
+  /** By a Holdpost server's clock, else `settledAt`. Only on a commit. */
+  committedAt?: number
+  /** The ETag as the server sent it. */
+  committedRevision?: string
+  /** Why it did not commit, where a server or a review said. */
+  conflictReason?: string
+  /** The operation that took its place. */
+  replacedBy?: string
+  /** The server's id for the operation's `creates`. */
+  createdId?: string | number
+  /** The operation's body, when it was JSON or text. */
+  value?: unknown
+  response?: Reply
+}
+
+export interface Status {
+  /** False until the counts have been read from storage. */
+  ready: boolean
+  pending: number
+  sending: number
+  needsReview: number
+  /** What real traffic or a probe last showed. */
+  link: 'unknown' | 'online' | 'offline'
+  paused: boolean
+  /** The server asked for a sign-in, or another user has opened this outbox's name. */
+  needsSignIn: boolean
+  /** Whether the browser has promised not to evict the storage. */
+  persistent: boolean
+  /** What keeps the whole outbox from sending, in words for a developer. */
+  problem?: string
+}
+
+export type SyncState = 'draft' | 'waiting' | 'sending' | 'needs_review' | 'committed'
+
+export interface View<Value> {
+  /** With the server's id, once that is known. */
+  entityId: string
+  /** `undefined` when the entity is deleted or does not exist. */
+  value: Value | undefined
+  state: SyncState
+}
+
+/** What is known of a read. Each part helps to tell which operations the data includes. */
+export interface ReadInfo {
+  /** The ETag that came with the data. */
+  revision?: string | null
+  /** `Date.now()` when the read began. */
+  fetchedAt?: number
+}
+
+export interface DraftState<Value> {
+  /** With the server's id, once that is known. */
+  entityId: string
+  value: Value
+  /** Rises with every change of the value. */
+  revision: number
+  baseRevision?: string | null
+  baseValue?: Value
+  /** Whether the value has edits that are not submitted. */
+  dirty: boolean
+  /** Values that another tab wrote and this one had not seen. `resolveClash` chooses. */
+  clashes: Value[]
+}

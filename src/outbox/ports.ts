@@ -1,0 +1,108 @@
+import type { Tables } from '../core/records.js'
+import type { Reply } from '../core/types.js'
+
+export type Key = string | number | Key[]
+export type TableName = keyof Tables
+
+/** The fields that make each table's key, and its one index if it has any. */
+export const SCHEMA: Record<TableName, { key: string | string[]; index?: string | string[] }> = {
+  meta: { key: 'key' },
+  operations: { key: ['entityId', 'operationId'], index: 'operationId' },
+  payloads: { key: 'operationId' },
+  lanes: { key: 'entityId', index: ['state', 'dueAt', 'turn'] },
+  receipts: { key: 'operationId', index: ['entityId', 'operationId'] },
+  drafts: { key: 'entityId' },
+  localIds: { key: 'localId' },
+}
+
+/** Both ends are included. Keys sort as in IndexedDB: numbers, then strings, then arrays. */
+export interface Query {
+  from: Key
+  to: Key
+  byIndex?: boolean
+  limit?: number
+  /** Takes `limit` from the end of the range. The result still ascends. */
+  last?: boolean
+}
+
+/** Requests take effect in the order of the calls. Values are copied both ways. */
+export interface StoreTransaction {
+  get<Name extends TableName>(table: Name, key: Key): Promise<Tables[Name] | undefined>
+  range<Name extends TableName>(table: Name, query: Query): Promise<Tables[Name][]>
+  put<Name extends TableName>(table: Name, record: Tables[Name]): void
+  delete(table: TableName, from: Key, to?: Key): void
+}
+
+export interface Store {
+  /**
+   * Runs `work` alone among writers, all or nothing, and resolves once its writes are on disk.
+   * `work` awaits nothing but this transaction, and may be run again if it was interrupted.
+   * A failure of the storage is a `HoldpostError`.
+   */
+  transact<Result>(
+    mode: 'readonly' | 'readwrite',
+    work: (transaction: StoreTransaction) => Promise<Result>,
+  ): Promise<Result>
+  close(): void
+  destroy(): Promise<void>
+}
+
+export interface Clock {
+  /** Wall time, which may jump. */
+  now(): number
+  /** Calls back after a real delay, and gives a function that calls it off. */
+  after(delayMs: number, callback: () => void): () => void
+}
+
+export interface HttpRequest {
+  method: string
+  url: string
+  headers: Record<string, string>
+  body?: string | ArrayBuffer | Blob
+  /** Set when the request carries credentials, which no redirect may take to another origin. */
+  confidential?: boolean
+  credentials?: RequestCredentials
+}
+
+/** Rejects unless a whole reply came from the network. */
+export type Transport = (request: HttpRequest, signal: AbortSignal) => Promise<Reply>
+
+/** What the surroundings tell an outbox. */
+export interface HostListener {
+  /** Another outbox of the same name posted this. */
+  message(message: unknown): void
+  /** `online` and `offline` are hints. After `restored`, messages may have been missed. */
+  hint(hint: 'online' | 'offline' | 'visible' | 'restored'): void
+  persistent(granted: boolean): void
+}
+
+/** The tabs and workers that share an outbox's name. */
+export interface Host {
+  /** Resolves once others can tell that the outbox `instanceId` lives. */
+  join(instanceId: string, listener: HostListener): Promise<void>
+  leave(): void
+  post(message: unknown): void
+  /** Calls back once that outbox has surely ended; never for a frozen one. Gives a way to stop. */
+  whenGone(instanceId: string, callback: () => void): () => void
+  /** False means "probe first". */
+  seemsOnline(): boolean
+  /** Tells that unsent operations are stored, so that the host can protect and deliver them. */
+  holdsWork(): void
+}
+
+export interface Ports {
+  /** What relative URLs resolve against. */
+  baseUrl: string
+  /** Opens lazily. `onLost` tells that the database was closed from outside, and may be gone. */
+  openStore(databaseName: string, onLost: () => void): Store
+  host: Host
+  clock: Clock
+  transport: Transport
+  /** For the requests that `outbox.fetch` lets pass. */
+  passThrough(request: Request): Promise<Response>
+  /** From 0 up to 1, for jitter. */
+  random(): number
+  uuid(): string
+  /** SHA-256 in hex. */
+  hash(bytes: Uint8Array<ArrayBuffer>): Promise<string>
+}
