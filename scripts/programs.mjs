@@ -1,0 +1,78 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs'
+import { delimiter, join } from 'node:path'
+import { root } from './run.mjs'
+
+export const downloadFolder = join(root, '.cache', 'browsers')
+
+const DEBIAN_POSTGRES = '/usr/lib/postgresql'
+
+/** What the tests need beside Node. `download` is the browser's name in Puppeteer's installer. */
+export const PROGRAMS = {
+  chromium: {
+    title: 'Chromium',
+    setting: 'HOLDPOST_CHROMIUM',
+    commands: ['chromium', 'chromium-browser', 'google-chrome'],
+    debian: ['chromium'],
+    download: 'chrome',
+  },
+  firefox: {
+    title: 'Firefox',
+    setting: 'HOLDPOST_FIREFOX',
+    commands: ['firefox-esr', 'firefox'],
+    debian: ['firefox-esr'],
+    download: 'firefox',
+  },
+  webkit: {
+    title: "WebKitGTK's driver",
+    setting: 'HOLDPOST_WEBKIT_DRIVER',
+    commands: ['WebKitWebDriver'],
+    debian: ['webkit2gtk-driver'],
+  },
+  xvfb: {
+    title: 'Xvfb',
+    setting: 'HOLDPOST_XVFB_RUN',
+    commands: ['xvfb-run'],
+    debian: ['xvfb', 'xauth'],
+  },
+  postgres: {
+    title: 'PostgreSQL',
+    setting: 'HOLDPOST_INITDB',
+    commands: ['initdb'],
+    debian: ['postgresql'],
+    // Debian keeps the server's programs off PATH.
+    folders: () =>
+      existsSync(DEBIAN_POSTGRES)
+        ? readdirSync(DEBIAN_POSTGRES).map((version) => join(DEBIAN_POSTGRES, version, 'bin'))
+        : [],
+  },
+}
+
+export function findOnPath(commands, otherFolders = []) {
+  const folders = [...(process.env.PATH ?? '').split(delimiter), ...otherFolders]
+  return commands.flatMap((command) => folders.map((folder) => join(folder, command))).find(existsSync)
+}
+
+/** The program's path: from its setting, else from PATH, else from an earlier download. */
+export function findProgram(name) {
+  const { setting, commands, folders, download } = PROGRAMS[name]
+  const chosen = process.env[setting]
+  if (chosen && !existsSync(chosen)) throw new Error(`${setting} names ${chosen}, which does not exist.`)
+  return chosen || (findOnPath(commands, folders?.()) ?? (download && findDownload(download)))
+}
+
+function findDownload(browser) {
+  const note = join(downloadFolder, `${browser}.path`)
+  const path = existsSync(note) && readFileSync(note, 'utf8')
+  return path && existsSync(path) ? path : undefined
+}
+
+export function describeMissing(name) {
+  const { title, setting, commands, debian } = PROGRAMS[name]
+  return `${title} is missing. Install it (on Debian: apt-get install ${debian.join(' ')}), or set ${setting} to the path of ${commands[0]}.`
+}
+
+export function requireProgram(name) {
+  const path = findProgram(name)
+  if (!path) throw new Error(describeMissing(name))
+  return path
+}

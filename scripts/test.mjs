@@ -1,0 +1,24 @@
+import { existsSync, readdirSync } from 'node:fs'
+import { join } from 'node:path'
+import { ensureDependencies } from './install.mjs'
+import { ensurePrograms } from './install-programs.mjs'
+import { root, run } from './run.mjs'
+
+ensureDependencies()
+await ensurePrograms()
+
+const exampleProjects = readdirSync(join(root, 'examples'))
+  .map((name) => join('examples', name, 'tsconfig.json'))
+  .filter((project) => existsSync(join(root, project)))
+
+const steps = [
+  ['biome', 'check'],
+  ['tsc'],
+  ...exampleProjects.map((project) => ['tsc', '-p', project]),
+  ['size-limit'],
+  ['vitest', 'run', ...process.argv.slice(2)],
+]
+for (const [command, ...args] of steps) {
+  console.log(`\n> ${[command, ...args].join(' ')}`)
+  run(command, args)
+}

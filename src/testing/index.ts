@@ -1,0 +1,2 @@
+export type { Exchange, FaultProxy, FaultProxyOptions, Faults } from './proxy/index.js'
+export { startFaultProxy } from './proxy/index.js'

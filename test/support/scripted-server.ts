@@ -1,0 +1,95 @@
+import { createServer, type IncomingHttpHeaders, type ServerResponse } from 'node:http'
+import { buffer } from 'node:stream/consumers'
+import { listen, type Site, siteResponse } from './serve.js'
+
+export interface Received {
+  method: string
+  /** Path and query. */
+  url: string
+  headers: IncomingHttpHeaders
+  body: string
+  /** The `Idempotency-Key`, without quotes. */
+  key: string | undefined
+}
+
+/**
+ * What to do with a request. `undefined` handles it as usual, `'lose'` handles it and cuts the reply,
+ * `'hang'` never answers, and a Response is sent in place of handling it.
+ */
+export type Step = Response | 'lose' | 'hang' | undefined
+
+/**
+ * A REST server without Holdpost. It keeps a body and an ETag at any path and honours `If-Match`;
+ * a POST creates `<path>/<number>`. With `honoursKeys` it replays its answer to a known key.
+ */
+export async function startScriptedServer({ honoursKeys = false, site = {} as Site } = {}) {
+  const answers = new Map<string, Response>()
+  const state = {
+    /** Every request but those for the site. */
+    requests: [] as Received[],
+    /** The writes that took effect. */
+    effects: [] as Received[],
+    records: new Map<string, { body: string; revision: number }>(),
+    /** Asked about each write. Assign to it. */
+    onWrite: (_write: Received): Step | Promise<Step> => undefined,
+  }
+
+  function recordResponse(path: string, status: number) {
+    const record = state.records.get(path)
+    if (!record) return new Response(null, { status: 404 })
+    const headers = { etag: `"${record.revision}"`, location: path, 'content-type': 'application/json' }
+    return new Response(record.body, { status, headers })
+  }
+
+  function apply(write: Received) {
+    const [target] = write.url.split('?')
+    const path = write.method === 'POST' ? `${target}/${state.effects.length + 1}` : target
+    const revision = state.records.get(path)?.revision ?? 0
+    const { 'if-match': ifMatch, 'if-none-match': ifNoneMatch } = write.headers
+    if ((ifMatch && ifMatch !== `"${revision}"`) || (ifNoneMatch && revision)) {
+      return Response.json({ title: 'The record has changed.' }, { status: 412 })
+    }
+    if (write.method === 'DELETE' && !revision) return new Response(null, { status: 404 })
+    state.effects.push(write)
+    if (write.method === 'DELETE') {
+      state.records.delete(path)
+      return new Response(null, { status: 204 })
+    }
+    state.records.set(path, { body: write.body, revision: revision + 1 })
+    return recordResponse(path, revision ? 200 : 201)
+  }
+
+  function applyOnce(write: Received) {
+    if (!honoursKeys || !write.key) return apply(write)
+    const answer = answers.get(write.key) ?? apply(write)
+    answers.set(write.key, answer)
+    return answer.clone()
+  }
+
+  const server = createServer(async (request, response) => {
+    const { method = 'GET', url = '/', headers } = request
+    const [path] = url.split('?')
+    const file = method === 'GET' && siteResponse(site, path)
+    if (file) return send(file, response)
+    const bytes = await buffer(request).catch(() => undefined)
+    if (!bytes) return
+    const key = headers['idempotency-key']?.toString().replaceAll('"', '')
+    const received = { method, url, headers, body: bytes.toString(), key }
+    state.requests.push(received)
+    if (method === 'GET' || method === 'HEAD') return send(recordResponse(path, 200), response)
+    const step = await state.onWrite(received)
+    if (step === 'hang') return
+    const answer = step instanceof Response ? step : applyOnce(received)
+    if (step !== 'lose') return send(answer, response)
+    // The headers go out first: a browser would resend a request that got no byte in reply.
+    response.writeHead(200, { 'content-length': 2 }).write('{', () => response.destroy())
+  })
+  return Object.assign(state, await listen(server))
+}
+
+async function send(answer: Response, response: ServerResponse) {
+  const body = Buffer.from(await answer.arrayBuffer())
+  response.writeHead(answer.status, Object.fromEntries(answer.headers)).end(body)
+}
+
+export type ScriptedServer = Awaited<ReturnType<typeof startScriptedServer>>

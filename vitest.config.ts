@@ -1,0 +1,20 @@
+import { defineConfig } from 'vitest/config'
+import { aliases } from './test/support/aliases.js'
+
+export default defineConfig({
+  resolve: {
+    // A plain string would also match as a prefix, and `holdpost` would swallow its subpaths.
+    alias: Object.entries(aliases).map(([name, replacement]) => ({
+      find: new RegExp(`^${name}$`),
+      replacement,
+    })),
+  },
+  test: {
+    include: ['test/**/*.test.{ts,tsx}'],
+    // A browser and its server fill a core. The time-outs only end a hang, so a slow machine passes.
+    maxWorkers: 2,
+    testTimeout: 90_000,
+    hookTimeout: 120_000,
+    expect: { poll: { timeout: 45_000, interval: 25 } },
+  },
+})
