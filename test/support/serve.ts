@@ -1,10 +1,10 @@
 import { once } from 'node:events'
 import { createServer, type Server } from 'node:http'
 import type { AddressInfo } from 'node:net'
-import { getRequestListener } from '@hono/node-server'
+import { getRequestListener, type HttpBindings } from '@hono/node-server'
 import { bundle, type Entry } from './bundle.js'
 
-export type Handler = (request: Request) => Response | Promise<Response>
+export type Handler = (request: Request, node: HttpBindings) => Response | Promise<Response>
 
 export interface Served {
   /** An origin, with no slash at the end. */
@@ -49,5 +49,5 @@ export function siteResponse(site: Site, pathname: string): Response | undefined
 
 /** Serves the site, and hands every other request to `rest`. */
 export function serveSite(site: Site, rest: Handler = () => new Response(null, { status: 404 })) {
-  return serve((request) => siteResponse(site, new URL(request.url).pathname) ?? rest(request))
+  return serve((request, node) => siteResponse(site, new URL(request.url).pathname) ?? rest(request, node))
 }
