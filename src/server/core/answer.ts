@@ -1,0 +1,89 @@
+import { Buffer } from 'node:buffer'
+
+/** A response without a body stream, which is cheaper to store than a `Response`. */
+export interface PlainReply {
+  /** Default 200. */
+  status?: number
+  headers?: HeadersInit
+  /** Sent as JSON. Leave it out for an empty body. */
+  json?: unknown
+}
+
+/** What a handler returns. From 400 up, its writes are undone. */
+export type Reply = Response | PlainReply
+
+/** A response, read in full. */
+export interface Answer {
+  status: number
+  headers: Record<string, string>
+  body: Uint8Array
+  /** Apart from the headers, because they are never stored. */
+  cookies?: string[]
+}
+
+export const NO_BYTES: Uint8Array = new Uint8Array(0)
+
+const BODILESS_STATUSES = new Set([204, 205, 304])
+const UNFINISHED_STATUSES = new Set([401, 408, 425, 429])
+/** These describe one transmission, not the answer. */
+const UNKEPT_HEADERS = new Set([
+  'set-cookie',
+  'connection',
+  'keep-alive',
+  'transfer-encoding',
+  'content-length',
+])
+
+/** Whether the client will take this status as the operation's result and stop sending it. */
+export function isFinal(status: number): boolean {
+  return status < 500 && !UNFINISHED_STATUSES.has(status)
+}
+
+export function isSuccess(status: number): boolean {
+  return status >= 200 && status < 300
+}
+
+export function hasBody(status: number): boolean {
+  return !BODILESS_STATUSES.has(status)
+}
+
+export function asBuffer(bytes: Uint8Array): Buffer {
+  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength)
+}
+
+export function jsonAnswer(status: number, value: unknown, headers: Record<string, string> = {}): Answer {
+  return {
+    status,
+    headers: { 'content-type': 'application/json', ...headers },
+    body: Buffer.from(JSON.stringify(value)),
+  }
+}
+
+export async function readReply(reply: Reply): Promise<Answer> {
+  if (typeof reply !== 'object' || reply === null) throw notAReply(String(reply))
+  if ('arrayBuffer' in reply) {
+    return answerWith(reply.status, reply.headers, new Uint8Array(await reply.arrayBuffer()))
+  }
+  const { status = 200, headers, json, ...others } = reply
+  const [unknownField] = Object.keys(others)
+  if (unknownField !== undefined) throw notAReply(`an object with the field "${unknownField}"`)
+  const answer = answerWith(status, new Headers(headers), NO_BYTES)
+  if (json === undefined) return answer
+  if (!hasBody(status)) throw new TypeError(`A ${status} reply cannot have a body.`)
+  return { ...answer, ...jsonAnswer(status, json, answer.headers) }
+}
+
+export function answerWith(status: number, headers: Headers, body: Uint8Array): Answer {
+  if (!Number.isInteger(status) || status < 200 || status > 599) throw notAReply(`the status ${status}`)
+  const kept: Record<string, string> = {}
+  const cookies: string[] = []
+  for (const [name, value] of headers) {
+    if (name === 'set-cookie') cookies.push(value)
+    if (!UNKEPT_HEADERS.has(name)) kept[name] = value
+  }
+  return { status, headers: kept, body, cookies }
+}
+
+function notAReply(found: string): TypeError {
+  return new TypeError(`A handler must return a Response or { status, headers, json }, but gave ${found}.`)
+}

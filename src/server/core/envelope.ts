@@ -1,0 +1,78 @@
+import { isUtf8 } from 'node:buffer'
+import { BATCH_HEADERS, type BatchOperation, type EnvelopeResult } from '../../protocol/endpoint.js'
+import { KEY } from '../../protocol/headers.js'
+import { type Answer, asBuffer } from './answer.js'
+import { Refusal } from './problems.js'
+
+/** Only the lane is checked at first: any other fault is that one operation's. */
+export type RawOperation = Record<string, unknown> & { lane: number }
+
+export type ParsedEnvelope = { operations: RawOperation[] } | { cancel: { key: string; send?: string } }
+
+const MAX_URL_LENGTH = 8192
+const HEADER_VALUE = /^[\t -~\x80-\xff]{0,1024}$/
+
+export function parseEnvelope(value: unknown, maxOperations: number): ParsedEnvelope {
+  if (!isRecord(value) || 'operations' in value === 'cancel' in value) {
+    throw malformed('An envelope holds either "operations" or "cancel".')
+  }
+  if ('cancel' in value) {
+    const { key, send } = isRecord(value.cancel) ? value.cancel : { key: undefined, send: undefined }
+    if (typeof key !== 'string' || (send !== undefined && typeof send !== 'string')) {
+      throw malformed('A cancel holds "key" and may hold "send", both as strings.')
+    }
+    return { cancel: { key, send } }
+  }
+  const { operations } = value
+  if (!Array.isArray(operations)) throw malformed('"operations" must be an array.')
+  if (operations.length > maxOperations) {
+    throw new Refusal('too-large', `An envelope holds at most ${maxOperations} operations.`)
+  }
+  if (!operations.every((operation) => isRecord(operation) && Number.isSafeInteger(operation.lane))) {
+    throw malformed('Every operation must be an object with a whole number as its "lane".')
+  }
+  return { operations }
+}
+
+export function parseOperation({ lane, method, url, headers, body, follows }: RawOperation): BatchOperation {
+  if (typeof method !== 'string' || typeof url !== 'string' || !isRecord(headers)) {
+    throw malformed('An operation needs "method" and "url" as strings, and "headers" as an object.')
+  }
+  if (body !== undefined && typeof body !== 'string') throw malformed('"body" must be a string.')
+  if (follows !== undefined && typeof follows !== 'number') throw malformed('"follows" must be a number.')
+  for (const [name, value] of Object.entries(headers)) {
+    if (!BATCH_HEADERS.includes(name)) {
+      throw new Refusal('not-batchable', `An operation in a batch may set only ${BATCH_HEADERS.join(', ')}.`)
+    }
+    if (typeof value !== 'string' || !HEADER_VALUE.test(value)) {
+      throw new Refusal('malformed-header', `The ${name} header must be at most 1024 printable characters.`)
+    }
+  }
+  if (!(KEY in headers)) throw new Refusal('malformed-header', `An operation in a batch needs an ${KEY}.`)
+  return { lane, method, url, headers: headers as Record<string, string>, body, follows }
+}
+
+/** Accepts only a path that URL parsing leaves as it is, so that every router reads the same one. */
+export function parseTarget(target: string, origin: string): URL {
+  const path = target.split('?', 1)[0] ?? ''
+  const plain = target.length <= MAX_URL_LENGTH && path[0] === '/' && !path.includes('//')
+  const url = plain && !target.includes('#') ? new URL(origin + target) : undefined
+  if (url?.pathname !== path) {
+    throw new Refusal('not-batchable', '"url" must be a normalised path, with or without a query.')
+  }
+  return url
+}
+
+export function toResult({ status, headers, body }: Answer): EnvelopeResult {
+  return isUtf8(body)
+    ? { status, headers, body: asBuffer(body).toString() }
+    : { status, headers, body: asBuffer(body).toString('base64'), encoding: 'base64' }
+}
+
+function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value)
+}
+
+function malformed(detail: string): Refusal {
+  return new Refusal('malformed-body', detail)
+}

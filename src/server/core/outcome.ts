@@ -1,0 +1,28 @@
+import type { Answer } from './answer.js'
+import type { OperationEvent } from './options.js'
+import { problem, Refusal } from './problems.js'
+import type { Flush } from './store.js'
+
+export interface Outcome {
+  type: OperationEvent['type']
+  answer: Answer
+  error?: unknown
+  /** When present, the answer must not leave the server before this has resolved. */
+  flush?: Flush | undefined
+}
+
+export function outcomeOf(answer: Answer): Outcome {
+  const { status } = answer
+  if (status < 400) return { type: 'ran', answer }
+  if (status >= 500) return { type: 'failed', answer }
+  return { type: status === 409 || status === 412 ? 'conflicted' : 'refused', answer }
+}
+
+/** An exception's message may hold secrets, so it goes to the hook and not to the client. */
+export function outcomeOfError(error: unknown): Outcome {
+  if (!(error instanceof Refusal)) {
+    return { type: 'failed', error, answer: problem('failed', 'Send the request again with the same key.') }
+  }
+  const outcome = outcomeOf(error.answer)
+  return outcome.type === 'failed' ? { ...outcome, error } : outcome
+}

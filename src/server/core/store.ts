@@ -1,0 +1,72 @@
+/** A final answer, kept under the user and key that asked for it. */
+export interface StoredReceipt {
+  /** Tells a copy of the operation from another use of its key. Empty for a cancel, which matches all. */
+  fingerprint: Uint8Array
+  status: number
+  headers: Record<string, string>
+  body: Uint8Array
+  /** Milliseconds since 1970. */
+  storedAt: number
+}
+
+/** The key that a transaction is about. */
+export interface Claim {
+  user: string
+  key: string
+  send?: { clientId: string; number: number }
+  /** Wait for a transaction that holds the key, and never report it as `running`. */
+  wait?: boolean
+}
+
+/** What the store knows of a claimed key. `receipt` and `floor` come from one snapshot. */
+export interface KeyState {
+  receipt: StoredReceipt | undefined
+  /** The highest send number that was pruned for this user and client, or -1. */
+  floor: number
+  /** Another transaction holds the key. A store may wait for that one instead of saying so. */
+  running: boolean
+}
+
+/** Resolves once the commit is on disk, and rejects if it was lost. */
+export type Flush = () => Promise<void>
+
+/** Ends with `commit`, `commitLater` or `rollback`. From then on every use of `tx` throws. */
+export interface StoreTransaction<Tx> extends KeyState {
+  readonly tx: Tx
+  /** Undoes the writes made through `tx`, even after a failed statement, and keeps the claim. */
+  undo(): Promise<void>
+  /** Stores the receipt under the claim together with the writes, and resolves once they are on disk. */
+  commit(receipt?: StoredReceipt): Promise<void>
+  /** Like `commit`, but lets later transactions share the disk write. They see this one's writes. */
+  commitLater?(receipt?: StoredReceipt): Flush
+  /** Does not wait for a statement that still runs, never throws, and does nothing after the end. */
+  rollback(): void
+}
+
+/** Where receipts live: the database that also holds the app's data. */
+export interface ReceiptStore<Tx> {
+  /** Starts a transaction. Of those that claim one key, only one at a time is told that it is free. */
+  begin(claim?: Claim): Promise<StoreTransaction<Tx>>
+  /**
+   * Deletes at most `limit` receipts stored before the given time and, in the same transaction, raises
+   * each floor to the highest send number deleted. Gives the number deleted.
+   */
+  prune(storedBefore: number, limit: number): Promise<number>
+}
+
+export const NO_FLOOR = -1
+
+/** Runs the app's own work in a transaction with no receipt. */
+export async function inTransaction<Tx, Result>(
+  store: ReceiptStore<Tx>,
+  work: (tx: Tx) => Result | Promise<Result>,
+): Promise<Result> {
+  const transaction = await store.begin()
+  try {
+    const result = await work(transaction.tx)
+    await transaction.commit()
+    return result
+  } finally {
+    transaction.rollback()
+  }
+}

@@ -1,0 +1,152 @@
+import Sqlite, { type Database } from 'better-sqlite3'
+import {
+  type Claim,
+  inTransaction,
+  NO_FLOOR,
+  type ReceiptStore,
+  type StoredReceipt,
+  type StoreTransaction,
+} from '../core/store.js'
+import { lender } from './loan.js'
+import { prepareSchema } from './schema.js'
+import { SharedCommit } from './shared-commit.js'
+import { receiptTables } from './tables.js'
+import { Turns } from './turns.js'
+
+export type { Migration } from '../core/schema.js'
+export { migrations } from './schema.js'
+
+/**
+ * A better-sqlite3 connection inside a transaction. Call `tx.prepare` in each handler: statements are
+ * cached by their text, and stop working when the transaction ends.
+ */
+export type SqliteTx = Database
+
+export interface SqliteStoreOptions {
+  /** The database file, which also holds the app's tables. It is made if it is missing. */
+  path: string
+  /** Runs once on the new connection, before any transaction: the place for the app's tables and pragmas. */
+  setup?: (database: Database) => void
+  /** Set it to false if your own migrations run the SQL in `migrations`. Default true. */
+  migrate?: boolean
+}
+
+export interface SqliteStore extends ReceiptStore<SqliteTx> {
+  /**
+   * Runs the app's other reads and writes, and resolves once they are on disk. Transactions take turns, so
+   * inside a wrapped handler use its `tx` instead.
+   */
+  transaction<Result>(work: (tx: SqliteTx) => Result | Promise<Result>): Promise<Result>
+  /** Waits for the transactions already asked for, then closes the file. */
+  close(): Promise<void>
+}
+
+/** Opens a SQLite database on a connection of its own, in WAL mode with every commit flushed to disk. */
+export function createSqliteStore(options: SqliteStoreOptions): SqliteStore {
+  const database = open(options)
+  const tables = receiptTables(database)
+  const lend = lender(database)
+  const turns = new Turns()
+  const beginImmediate = database.prepare('BEGIN IMMEDIATE')
+  const savepoint = database.prepare('SAVEPOINT holdpost')
+  const release = database.prepare('RELEASE holdpost')
+  const rollBackToSavepoint = database.prepare('ROLLBACK TO holdpost')
+  let current: SharedCommit | undefined
+
+  function start(claim: Claim | undefined, endTurn: () => void): StoreTransaction<SqliteTx> {
+    if (!current?.isOpen) {
+      beginImmediate.run()
+      current = new SharedCommit(database, turns)
+    }
+    const shared = current
+    const state = claim ? tables.find(claim) : { receipt: undefined, floor: NO_FLOOR, running: false }
+    savepoint.run()
+    const loan = lend()
+    let ended = false
+
+    /** Some errors, such as a full disk, make SQLite drop the whole transaction. */
+    function takeBack(): void {
+      loan.end()
+      if (ended || !database.inTransaction) throw new Error('The transaction was ended before its commit.')
+    }
+
+    function finish<Result>(receipt: StoredReceipt | undefined, commit: () => Result): Result {
+      takeBack()
+      if (claim && receipt) tables.insert(claim, receipt)
+      release.run()
+      ended = true
+      try {
+        return commit()
+      } finally {
+        endTurn()
+      }
+    }
+
+    return {
+      ...state,
+      tx: loan.tx,
+      async undo() {
+        takeBack()
+        rollBackToSavepoint.run()
+      },
+      commit: async (receipt) => finish(receipt, () => shared.commit()),
+      commitLater: (receipt) => finish(receipt, () => shared.commitSoon()),
+      rollback() {
+        if (ended) return
+        ended = true
+        loan.end()
+        try {
+          rollBackToSavepoint.run()
+          release.run()
+          if (!shared.isAwaited) shared.abandon()
+        } catch (error) {
+          shared.abandon(error)
+        } finally {
+          endTurn()
+        }
+      },
+    }
+  }
+
+  const store: SqliteStore = {
+    async begin(claim) {
+      const endTurn = await turns.take()
+      try {
+        return start(claim, endTurn)
+      } catch (error) {
+        endTurn()
+        current?.abandon(error)
+        throw error
+      }
+    },
+    transaction: (work) => inTransaction(store, work),
+    prune: (storedBefore, limit) => inTransaction(store, () => tables.prune(storedBefore, limit)),
+    close: () =>
+      turns.run(() => {
+        try {
+          if (current?.isOpen) current.commit()
+        } finally {
+          database.close()
+        }
+      }),
+  }
+  return store
+}
+
+function open({ path, setup, migrate = true }: SqliteStoreOptions): Database {
+  // better-sqlite3 takes a missing path to mean a temporary database, which would lose every write.
+  if (typeof path !== 'string' || path.trim() === '') throw new TypeError('The SQLite store needs a `path`.')
+  const database = new Sqlite(path)
+  try {
+    database.pragma('journal_mode = WAL')
+    database.pragma('synchronous = FULL')
+    // Savepoints keep their undo pages in temporary storage.
+    database.pragma('temp_store = MEMORY')
+    setup?.(database)
+    prepareSchema(database, migrate)
+    return database
+  } catch (error) {
+    database.close()
+    throw error
+  }
+}
