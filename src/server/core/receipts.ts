@@ -40,7 +40,7 @@ export async function runOnce<Tx>(settings: Settings<Tx>, attempt: Attempt<Tx>):
     const outcome = outcomeOf({ ...answer, headers: { ...headers, [RECEIPT]: String(receipt.storedAt) } })
     return await commit(settings, transaction, attempt, outcome, receipt)
   } finally {
-    transaction.rollback()
+    await transaction.rollback()
   }
 }
 
@@ -83,7 +83,7 @@ function replay(receipt: StoredReceipt, fingerprint: Uint8Array): Outcome {
 
 /** Waits longer than a handler may run, so that one hung handler does not fail those behind it. */
 async function begin<Tx>(settings: Settings<Tx>, claim: Claim | undefined): Promise<StoreTransaction<Tx>> {
-  const beginning = settings.store.begin(claim)
+  const beginning = settings.store.begin(claim, 2 * settings.timeoutMs)
   try {
     return await within(settings, 2 * settings.timeoutMs, 'Waiting for the database', beginning)
   } catch (error) {

@@ -39,14 +39,17 @@ export interface StoreTransaction<Tx> extends KeyState {
   commit(receipt?: StoredReceipt): Promise<void>
   /** Like `commit`, but lets later transactions share the disk write. They see this one's writes. */
   commitLater?(receipt?: StoredReceipt): Flush
-  /** Does not wait for a statement that still runs, never throws, and does nothing after the end. */
-  rollback(): void
+  /** Does not wait long for a statement that still runs, never fails, and does nothing after the end. */
+  rollback(): void | Promise<void>
 }
 
 /** Where receipts live: the database that also holds the app's data. */
 export interface ReceiptStore<Tx> {
-  /** Starts a transaction. Of those that claim one key, only one at a time is told that it is free. */
-  begin(claim?: Claim): Promise<StoreTransaction<Tx>>
+  /**
+   * Starts a transaction. Of those that claim one key, only one at a time is told that it is free.
+   * A database server should end it by itself once it has stalled for `stallMs`.
+   */
+  begin(claim?: Claim, stallMs?: number): Promise<StoreTransaction<Tx>>
   /**
    * Deletes at most `limit` receipts stored before the given time and, in the same transaction, raises
    * each floor to the highest send number deleted. Gives the number deleted.
@@ -67,6 +70,6 @@ export async function inTransaction<Tx, Result>(
     await transaction.commit()
     return result
   } finally {
-    transaction.rollback()
+    await transaction.rollback()
   }
 }

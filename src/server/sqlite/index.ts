@@ -54,6 +54,8 @@ export function createSqliteStore(options: SqliteStoreOptions): SqliteStore {
   let current: SharedCommit | undefined
 
   function start(claim: Claim | undefined, endTurn: () => void): StoreTransaction<SqliteTx> {
+    // The app's own work starts afresh, so that it cannot fail for what a batch wrote.
+    if (!claim) current?.commitForOthers()
     if (!current?.isOpen) {
       beginImmediate.run()
       current = new SharedCommit(database, turns)
@@ -123,11 +125,8 @@ export function createSqliteStore(options: SqliteStoreOptions): SqliteStore {
     prune: (storedBefore, limit) => inTransaction(store, () => tables.prune(storedBefore, limit)),
     close: () =>
       turns.run(() => {
-        try {
-          if (current?.isOpen) current.commit()
-        } finally {
-          database.close()
-        }
+        current?.commitForOthers()
+        database.close()
       }),
   }
   return store

@@ -1,4 +1,5 @@
 import type { Database, Statement } from 'better-sqlite3'
+import { refuseTransactionControl, transactionEnded } from '../core/misuse.js'
 
 const MAX_CACHED_STATEMENTS = 200
 /** These change a statement or keep it busy, so it can no longer be shared. */
@@ -33,11 +34,7 @@ export function lender(database: Database): () => Loan {
     const iterators: Iterator<unknown>[] = []
 
     function requireOpen(): void {
-      if (ended || !database.inTransaction) {
-        throw new Error(
-          'This transaction has ended. Use `tx` and its statements only until the handler returns.',
-        )
-      }
+      if (ended || !database.inTransaction) throw transactionEnded()
     }
 
     function lendStatement(shared: Statement): Statement {
@@ -45,7 +42,7 @@ export function lender(database: Database): () => Loan {
       const lent: Statement = new Proxy(shared, {
         get(_, name) {
           const member: unknown = name === 'database' ? tx : Reflect.get(statement, name)
-          if (typeof member !== 'function') return member
+          if (typeof member !== 'function' || name === 'constructor') return member
           return (...args: unknown[]) => {
             requireOpen()
             if (statement === shared && MODE_METHODS.has(name)) statement = database.prepare(shared.source)
@@ -61,9 +58,10 @@ export function lender(database: Database): () => Loan {
     const tx: Database = new Proxy(database, {
       get(_, name) {
         const member: unknown = Reflect.get(database, name)
-        if (typeof member !== 'function') return member
+        if (typeof member !== 'function' || name === 'constructor') return member
         return (...args: unknown[]) => {
           requireOpen()
+          if (name === 'prepare' || name === 'exec') refuseTransactionControl(args[0])
           if (name === 'prepare') return lendStatement(cached(args[0] as string))
           const result = (member as Method).apply(database, args)
           return result === database ? tx : result

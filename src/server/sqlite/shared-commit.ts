@@ -29,20 +29,23 @@ export class SharedCommit {
 
   /** Call it while holding the turn. */
   commit(): void {
-    if (!this.#ended) {
-      try {
-        this.#database.exec('COMMIT')
-        this.#end()
-      } catch (error) {
-        this.abandon(error)
-      }
-    }
+    this.commitForOthers()
     if (this.#failure) throw this.#failure
   }
 
+  /** A failure goes only to those who await the flush. */
+  commitForOthers(): void {
+    if (this.#ended) return
+    try {
+      this.#database.exec('COMMIT')
+      this.#end()
+    } catch (error) {
+      this.abandon(error)
+    }
+  }
+
   commitSoon(): Flush {
-    // Whoever awaits the flush hears of a failure.
-    this.#timer ??= setTimeout(() => this.#flush().catch(() => undefined), MAX_OPEN_MS)
+    this.#timer ??= setTimeout(() => this.#turns.run(() => this.commitForOthers()), MAX_OPEN_MS)
     return this.#flush
   }
 

@@ -1,0 +1,118 @@
+import { randomUUID } from 'node:crypto'
+import {
+  type BatchOperation,
+  type Envelope,
+  type EnvelopeReply,
+  findRoute,
+  type Manifest,
+  PROTOCOL_VERSION,
+} from '../protocol/endpoint.js'
+import { RECEIPT, USER } from '../protocol/headers.js'
+import { PROBLEM_PREFIX, type Problem, type ProblemName } from '../protocol/problems.js'
+import { type Check, expectReplay, expectStatus, type FirstWrite, keyHeader } from './check-route.js'
+import { type Seen, send, type Target } from './check-target.js'
+
+/** What only a Holdpost server keeps. */
+export async function endpointChecks(target: Target, endpoint: URL, first: FirstWrite): Promise<Check[]> {
+  const probe = randomUUID()
+  const probeUrl = new URL(endpoint)
+  probeUrl.searchParams.set('probe', probe)
+  const answer = await send({ ...target, url: probeUrl, method: 'GET', body: undefined }, {})
+  const manifest = parse<Manifest>(answer)
+  if (manifest?.holdpost !== PROTOCOL_VERSION || !Array.isArray(manifest.routes)) {
+    return [{ promise: 'The endpoint gives a manifest', run: () => `got ${answer.status} without one` }]
+  }
+  const route = findRoute(manifest.routes, target.method, target.url.pathname)
+
+  async function post(envelope: Envelope): Promise<(Seen | null)[]> {
+    const request = { ...target, url: endpoint, method: 'POST', body: JSON.stringify(envelope) }
+    const results = parse<EnvelopeReply>(await send(request, { 'content-type': 'application/json' }))?.results
+    return Array.isArray(results)
+      ? results.map((it) => it && { ...it, headers: new Headers(it.headers) })
+      : []
+  }
+
+  function entry(key: string): BatchOperation {
+    const { method, url, body } = target
+    const type = target.headers.get('content-type')
+    const headers = { ...(type && { 'content-type': type }), ...keyHeader(key) }
+    return { lane: 0, method, url: url.pathname + url.search, headers, body }
+  }
+
+  const noBatches = { skipped: 'the route takes no batches' }
+  return [
+    {
+      promise: 'The manifest echoes the probe and is not cached',
+      run() {
+        if (manifest.probe !== probe) return 'the probe did not come back'
+        return answer.headers.get('cache-control')?.includes('no-store') ? undefined : 'it is not no-store'
+      },
+    },
+    {
+      promise: 'The manifest lists the route',
+      run: () => (route ? undefined : `no entry matches ${target.method} ${target.url.pathname}`),
+    },
+    {
+      promise: 'A stored answer has its receipt header',
+      run: () => (/^\d+$/.test(first.seen.headers.get(RECEIPT) ?? '') ? undefined : `no ${RECEIPT} came`),
+    },
+    {
+      promise: "Another user's operation is refused",
+      run: async () =>
+        expectProblem(await send(target, { ...keyHeader(), [USER]: randomUUID() }), 403, 'wrong-user'),
+    },
+    {
+      promise: 'A cancelled operation never runs',
+      async run() {
+        const key = randomUUID()
+        const [result] = await post({ cancel: { key: `"${key}"` } })
+        if (!result) return 'the cancel got no result'
+        return (
+          expectProblem(result, 410, 'cancelled') ??
+          expectProblem(await send(target, keyHeader(key)), 410, 'cancelled')
+        )
+      },
+    },
+    {
+      promise: 'A cancel that is too late gets the stored answer',
+      async run() {
+        const [result] = await post({ cancel: { key: `"${first.key}"` } })
+        return result ? expectReplay(result, first.seen) : 'the cancel got no result'
+      },
+    },
+    {
+      promise: 'An operation is the same in a batch and on its own',
+      async run() {
+        if (!route?.batch) return noBatches
+        const key = randomUUID()
+        const [copy, fresh] = await post({ operations: [entry(first.key), entry(key)] })
+        if (!copy || !fresh) return 'the batch lacks a result'
+        return expectReplay(copy, first.seen) ?? expectReplay(await send(target, keyHeader(key)), fresh)
+      },
+    },
+    {
+      promise: 'A failure in a batch stops its lane and no other',
+      async run() {
+        if (!route?.batch) return noBatches
+        const operations = [entry('0'.repeat(256)), entry(first.key), { ...entry(first.key), lane: 1 }]
+        const [failed, behind, beside] = await post({ operations })
+        if (failed?.status !== 400) return 'an overlong key did not get 400'
+        if (behind !== null) return 'the lane went on'
+        return beside ? expectReplay(beside, first.seen) : 'the other lane was not run'
+      },
+    },
+  ]
+}
+
+function expectProblem(seen: Seen, status: number, name: ProblemName): string | undefined {
+  const named = parse<Problem>(seen)?.type === PROBLEM_PREFIX + name
+  return expectStatus(seen, status) ?? (named ? undefined : `the problem's type is not ${name}`)
+}
+
+function parse<Body>({ body }: Seen): Partial<Body> | undefined {
+  try {
+    return JSON.parse(body) ?? undefined
+  } catch {
+    return undefined
+  }
+}
