@@ -10,6 +10,8 @@ export interface Reply {
   /** Text, or bytes when it is not UTF-8. */
   body: string | ArrayBuffer
   redirected?: boolean
+  /** Where the redirect led, if it was followed. */
+  redirectedTo?: string
 }
 
 export type ReviewReason = 'conflict' | 'rejected' | 'outcome_unknown' | 'unreadable'
@@ -20,7 +22,7 @@ export interface Review {
   explanation: string
   /** The value that the edit began from. */
   base?: unknown
-  /** The operation's body, when it is JSON or text. */
+  /** The body, when it is JSON or text. For a merge patch: the value that it gives. */
   mine?: unknown
   /** The server's value: `null` when it is gone, absent when it could not be read. */
   theirs?: unknown
@@ -56,6 +58,9 @@ export interface Operation {
   cancelling: boolean
   waitingFor?: WaitingFor
   review?: Review
+  /** Only from `list({ withBodies: true })`. */
+  headers?: Record<string, string>
+  body?: string | ArrayBuffer
 }
 
 export type Outcome = 'committed' | 'superseded' | 'rejected' | 'cancelled' | 'replaced' | 'discarded'
@@ -74,6 +79,8 @@ export interface Receipt {
   committedRevision?: string
   /** Why it did not commit, where a server or a review said. */
   conflictReason?: string
+  /** It was discarded while its outcome was unknown, so it may have taken effect. */
+  inDoubt?: boolean
   /** The operation that took its place. */
   replacedBy?: string
   /** The server's id for the operation's `creates`. */

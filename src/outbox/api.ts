@@ -24,6 +24,8 @@ export interface WriteOptions {
   coalesce?: boolean
   /** Declares a redirect or a web page to be a success, as it is for a plain HTML form. */
   acceptPage?: boolean
+  /** `false` keeps it out of views: its body is not the entity's value, as for a label or an attachment. */
+  optimistic?: false
 }
 
 export interface WriteRequest extends WriteOptions {
@@ -141,6 +143,8 @@ export interface ListOptions {
   /** Only operations after this `operationId`. */
   after?: string
   limit?: number
+  /** Adds each operation's `headers` and `body`, as for an export. This loads every file listed. */
+  withBodies?: boolean
 }
 
 export interface Outbox {
@@ -159,6 +163,8 @@ export interface Outbox {
   resolve(operationId: string, resolution: Resolution): Promise<{ operationId?: string }>
   cancel(operationId: string): Promise<'cancelled' | 'too_late' | 'unknown'>
   draft<Value>(entityId: string): Draft<Value>
+  /** The drafts that have edits which are not submitted. */
+  drafts<Value>(options?: { prefix?: string }): Promise<DraftState<Value>[]>
   /** The server's data with the operations that it lacks. */
   view<Value>(entityId: string, serverData: Value | undefined, read?: ReadInfo): Promise<View<Value>>
   /** Stands in for `fetch`. A queued write answers 202 with a `Holdpost-Queued: <operationId>` header. */

@@ -1,0 +1,104 @@
+import { ignore } from '../core/errors.js'
+import type { Host, HostListener } from '../outbox/ports.js'
+
+export function syncTag(name: string): string {
+  return `holdpost/${name}`
+}
+
+type WithSync = { sync?: { register(tag: string): Promise<void> } }
+
+// Registering is a write to disk, and one registration serves all that is stored by then.
+const SYNC_GAP_MS = 5000
+
+/** Tabs and workers: a channel between them, a lock for each that shows it lives, and their events. */
+export function browserHost(name: string): Host {
+  const leaving = new AbortController()
+  const lockOf = (instanceId: string): string => `holdpost/${instanceId}`
+  const page = globalThis.document as Document | undefined
+  let listener: HostListener | undefined
+  let channel: BroadcastChannel | undefined
+  let releaseLock: (() => void) | undefined
+  let syncAskedAt = -Infinity
+  let hasAskedToPersist = false
+
+  function enter(instanceId: string): Promise<void> {
+    const opened = new BroadcastChannel(`holdpost/${name}`)
+    opened.onmessage = ({ data }) => listener?.message(data)
+    channel = opened
+    const released = new Promise<void>((resolve) => {
+      releaseLock = resolve
+    })
+    return new Promise((resolve, reject) => {
+      const hold = (): Promise<void> => {
+        resolve()
+        return released
+      }
+      navigator.locks.request(lockOf(instanceId), hold).catch(reject)
+    })
+  }
+
+  // A page that holds a lock or a channel may be kept out of the back/forward cache.
+  function exit(): void {
+    channel?.close()
+    channel = undefined
+    releaseLock?.()
+  }
+
+  function report(persistence: Promise<boolean> | undefined): void {
+    persistence?.then((granted) => listener?.persistent(granted), ignore)
+  }
+
+  async function askForSync(): Promise<void> {
+    syncAskedAt = performance.now()
+    const own = (globalThis as { registration?: WithSync }).registration
+    const registration = own ?? ((await navigator.serviceWorker?.getRegistration()) as WithSync | undefined)
+    await registration?.sync?.register(syncTag(name))
+  }
+
+  return {
+    async join(instanceId, joined) {
+      listener = joined
+      const { signal } = leaving
+      const on = (type: string, handle: (event: Event) => void, target: EventTarget = globalThis): void =>
+        target.addEventListener(type, handle, { signal })
+      on('online', () => joined.hint('online'))
+      on('offline', () => {
+        syncAskedAt = -Infinity
+        joined.hint('offline')
+      })
+      on('pagehide', exit)
+      on('pageshow', () => {
+        if (channel) joined.hint('visible')
+        else enter(instanceId).then(() => joined.hint('restored'), ignore)
+      })
+      const onVisibility = (): void => {
+        if (page?.hidden) return
+        joined.hint('visible')
+        report(navigator.storage?.persisted())
+      }
+      if (page) on('visibilitychange', onVisibility, page)
+      report(navigator.storage?.persisted())
+      await enter(instanceId)
+    },
+    leave() {
+      leaving.abort()
+      exit()
+    },
+    post: (message) => channel?.postMessage(message),
+    whenGone(instanceId, callback) {
+      const watching = new AbortController()
+      const { signal } = watching
+      const tell = (): unknown => signal.aborted || callback()
+      navigator.locks.request(lockOf(instanceId), { mode: 'shared', signal }, tell).catch(ignore)
+      return () => watching.abort()
+    },
+    seemsOnline: () => navigator.onLine,
+    holdsWork() {
+      // Firefox would ask the person, so there the app chooses the moment. Workers cannot ask.
+      if (!hasAskedToPersist && !navigator.userAgent.includes('Firefox'))
+        report(navigator.storage?.persist?.())
+      hasAskedToPersist = true
+      if (performance.now() - syncAskedAt > SYNC_GAP_MS) askForSync().catch(ignore)
+    },
+  }
+}

@@ -1,0 +1,162 @@
+import { deleteDB, openDB, unwrap } from 'idb'
+import { HoldpostError, ignore, messageOf } from '../core/errors.js'
+import { type Query, SCHEMA, type Store, type StoreTransaction, type TableName } from '../outbox/ports.js'
+
+/** The storage format. Raising it needs a migration in `upgrade`, and a new fixture. */
+const FORMAT_VERSION = 1
+const TABLES = Object.keys(SCHEMA)
+const INDEX = 'index'
+
+function storageError(error: unknown): HoldpostError {
+  if (error instanceof HoldpostError) return error
+  const { name } = (error ?? {}) as Error
+  if (name === 'QuotaExceededError') return new HoldpostError('storage_full', 'The storage is full', error)
+  if (name === 'VersionError') {
+    return new HoldpostError(
+      'outdated',
+      'A newer Holdpost has taken this outbox over. Reload the page',
+      error,
+    )
+  }
+  return new HoldpostError('storage_failed', `IndexedDB failed: ${messageOf(error)}`, error)
+}
+
+export function openIndexedDbStore(name: string, onLost: () => void): Store {
+  let connection: Promise<IDBDatabase> | undefined
+  /** Pending while the page is frozen. */
+  let thawed: Promise<unknown> | undefined
+  const active = new Set<IDBTransaction>()
+  const page = globalThis.document as Document | undefined
+
+  // A frozen tab's open transaction would block every other tab. The work runs again on `resume`.
+  const onFreeze = (): void => {
+    thawed = new Promise((resolve) => page?.addEventListener('resume', resolve, { once: true })).then(() => {
+      thawed = undefined
+    })
+    for (const transaction of active) abort(transaction)
+    active.clear()
+  }
+
+  function close(): void {
+    page?.removeEventListener('freeze', onFreeze)
+    connection?.then((database) => database.close(), ignore)
+    connection = undefined
+  }
+
+  function connect(): Promise<IDBDatabase> {
+    if (connection) return connection
+    page?.addEventListener('freeze', onFreeze)
+    const lose = (): void => {
+      if (connection !== opening) return
+      close()
+      onLost()
+    }
+    // Unwrapped, because idb would make a promise for each write, and only the transaction's end counts.
+    const opening = openDB(name, FORMAT_VERSION, {
+      upgrade(database) {
+        for (const [table, { key, index }] of Object.entries(SCHEMA)) {
+          const store = database.createObjectStore(table, { keyPath: key })
+          if (index) store.createIndex(INDEX, index)
+        }
+      },
+      blocking: lose,
+      terminated: lose,
+    }).then((database) => unwrap(database))
+    connection = opening
+    opening.catch(() => connection === opening && close())
+    return opening
+  }
+
+  async function begin(mode: IDBTransactionMode): Promise<IDBTransaction> {
+    for (let isRetry = false; ; isRetry = true) {
+      const database = await connect()
+      while (thawed) await thawed
+      try {
+        return database.transaction(TABLES, mode, { durability: 'strict' })
+      } catch (error) {
+        // A browser may drop the connection without a word. Nothing has been written yet.
+        close()
+        if (isRetry) throw error
+      }
+    }
+  }
+
+  const transact: Store['transact'] = async (mode, work) => {
+    const transaction = await begin(mode).catch((error) => {
+      throw storageError(error)
+    })
+    active.add(transaction)
+    const completed = new Promise<boolean>((resolve) => {
+      transaction.oncomplete = () => resolve(true)
+      transaction.onabort = () => resolve(false)
+    })
+    let failure: unknown
+    try {
+      const result = await work(requestsOn(transaction))
+      // Spares the round trip in which the browser would wait for more requests.
+      if (mode === 'readwrite') transaction.commit()
+      if (await completed) {
+        active.delete(transaction)
+        return result
+      }
+    } catch (error) {
+      failure = error
+      abort(transaction)
+      await completed
+    }
+    if (!active.delete(transaction)) return transact(mode, work)
+    const isOwn = failure !== undefined && !transaction.error && !(failure instanceof DOMException)
+    throw isOwn ? failure : storageError(transaction.error ?? failure ?? 'the transaction was aborted')
+  }
+
+  return {
+    transact,
+    close,
+    async destroy() {
+      close()
+      await deleteDB(name)
+    },
+  }
+}
+
+function abort(transaction: IDBTransaction): void {
+  try {
+    transaction.abort()
+  } catch {
+    // It has ended or is committing already.
+  }
+}
+
+function resultOf<Result>(request: IDBRequest<Result>): Promise<Result> {
+  return new Promise((resolve, reject) => {
+    request.onsuccess = () => resolve(request.result)
+    request.onerror = () => reject(request.error)
+  })
+}
+
+function requestsOn(transaction: IDBTransaction): StoreTransaction {
+  const range = async (table: TableName, { from, to, byIndex, limit, last }: Query) => {
+    if (limit === 0 || indexedDB.cmp(from, to) > 0) return []
+    const store = transaction.objectStore(table)
+    const source = byIndex ? store.index(INDEX) : store
+    const keys = IDBKeyRange.bound(from, to)
+    if (!last || !limit) return resultOf(source.getAll(keys, limit))
+    const records = []
+    const request = source.openCursor(keys, 'prev')
+    for (
+      let cursor = await resultOf(request);
+      cursor && records.push(cursor.value) < limit;
+      cursor = await resultOf(request)
+    ) {
+      cursor.continue()
+    }
+    return records.reverse()
+  }
+  return {
+    get: (table, key) => resultOf(transaction.objectStore(table).get(key)),
+    range,
+    put: (table, record) => void transaction.objectStore(table).put(record),
+    delete: (table, from, to) =>
+      void transaction.objectStore(table).delete(to ? IDBKeyRange.bound(from, to) : from),
+  }
+}

@@ -1,0 +1,35 @@
+export type ErrorCode =
+  | 'invalid_input'
+  | 'too_large'
+  | 'unknown_operation'
+  | 'not_in_review'
+  | 'draft_changed'
+  | 'no_draft'
+  | 'closed'
+  | 'unsupported'
+  | 'outdated'
+  | 'storage_full'
+  | 'storage_lost'
+  | 'storage_failed'
+
+/** Misuse or a failure of storage. What a server answers is never thrown: it is a receipt or a review. */
+export class HoldpostError extends Error {
+  override readonly name = 'HoldpostError'
+  readonly code: ErrorCode
+
+  constructor(code: ErrorCode, message: string, cause?: unknown) {
+    super(message, { cause })
+    this.code = code
+  }
+}
+
+export function demand(condition: unknown, message: string): asserts condition {
+  if (!condition) throw new HoldpostError('invalid_input', message)
+}
+
+export function messageOf(error: unknown): string {
+  return (error as Error | undefined)?.message || String(error)
+}
+
+/** For a failure that is reported elsewhere, or that a later step makes good. */
+export function ignore(): void {}

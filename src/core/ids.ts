@@ -1,0 +1,82 @@
+import type { BodyFormat } from './records.js'
+
+/** Sorts after every id. */
+export const LAST_ID = '\uffff'
+
+/**
+ * A UUID whose first eight digits are the operation's place in the queue. Ids then sort in order,
+ * and one index serves both look-up and listing. 90 random bits remain.
+ */
+export function operationIdAt(order: number, uuid: string): string {
+  return order.toString(16).padStart(8, '0') + uuid.slice(8)
+}
+
+/** A replacement has the same order as the operation that it replaced. */
+export function orderOf(operationId: string): number {
+  return Number.parseInt(operationId, 16)
+}
+
+export const LOCAL_PREFIX = 'local-'
+const LOCAL_ID = `${LOCAL_PREFIX}[0-9a-f-]{36}`
+const LOCAL_ID_LENGTH = 42
+const WHOLE = new RegExp(`^${LOCAL_ID}$`)
+const ANYWHERE = new RegExp(LOCAL_ID, 'g')
+const PATH_SEGMENT = new RegExp(`(?<=/)${LOCAL_ID}(?=/|$)`, 'g')
+const FIELD_VALUE = new RegExp(`(?<=(?:^|&)[^=&]*=)${LOCAL_ID}(?=&|$)`, 'g')
+const JSON_STRING = new RegExp(`(?<!\\\\)"(${LOCAL_ID})"(\\s*:)?`, 'g')
+
+export type ServerId = string | number
+/** Gives `undefined` for an id that stays as it is. */
+export type IdLookup = (localId: string) => ServerId | undefined
+
+export function isLocalId(text: unknown): text is string {
+  return typeof text === 'string' && WHOLE.test(text)
+}
+
+export function localIdsIn(entityId: string): string[] {
+  return entityId.match(ANYWHERE) ?? []
+}
+
+function replaceEncoded(text: string, pattern: RegExp, lookup: IdLookup): string {
+  return text.replace(pattern, (id) => encodeURIComponent(lookup(id) ?? id))
+}
+
+export function mapUrl(url: string, lookup: IdLookup): string {
+  if (!url.includes(LOCAL_PREFIX)) return url
+  const mapped = new URL(url)
+  mapped.pathname = replaceEncoded(mapped.pathname, PATH_SEGMENT, lookup)
+  mapped.search = replaceEncoded(mapped.search.slice(1), FIELD_VALUE, lookup)
+  return mapped.href
+}
+
+/** Works on the text, since parsing JSON and writing it again would round large numbers. */
+export function mapText(format: BodyFormat | undefined, text: string, lookup: IdLookup): string {
+  if (!text.includes(LOCAL_PREFIX)) return text
+  if (format === 'form') return replaceEncoded(text, FIELD_VALUE, lookup)
+  if (format !== 'json') return text
+  return text.replace(JSON_STRING, (_, localId: string, colon = '') => {
+    const id = lookup(localId) ?? localId
+    return JSON.stringify(colon ? String(id) : id) + colon
+  })
+}
+
+/** Cuts a multipart body around the fields whose whole value is a local id. Files are left alone. */
+export function mapMultipart(body: ArrayBuffer, lookup: IdLookup): BlobPart[] {
+  const bytes = new Uint8Array(body)
+  const decoder = new TextDecoder()
+  const textAt = (start: number, length: number): string =>
+    decoder.decode(bytes.subarray(start, start + length))
+  const delimiter = `\r\n${textAt(0, 80).split('\r')[0]}`
+  const parts: BlobPart[] = []
+  let taken = 0
+  // A field's headers end in its quoted name; a file's end in its type.
+  for (let quote = bytes.indexOf(34); quote >= 0; quote = bytes.indexOf(34, quote + 1)) {
+    if (bytes[quote + 1] !== 13 || textAt(quote + 1, 4) !== '\r\n\r\n') continue
+    const start = quote + 5
+    const value = textAt(start, LOCAL_ID_LENGTH)
+    if (!isLocalId(value) || textAt(start + LOCAL_ID_LENGTH, delimiter.length) !== delimiter) continue
+    parts.push(bytes.subarray(taken, start), String(lookup(value) ?? value))
+    taken = start + LOCAL_ID_LENGTH
+  }
+  return [...parts, bytes.subarray(taken)]
+}

@@ -1,0 +1,189 @@
+/** What is stored. A change here is a change of the storage format, and needs a migration. */
+import type { ConflictPolicy, Receipt, Review } from './types.js'
+
+/** Totals and counters, so that no step has to count records. */
+export interface Meta {
+  key: 'meta'
+  clientId: string
+  /** Rises with every change, so that a tab can tell that it missed one. */
+  version: number
+  /** How many operations were ever submitted, first sent, and settled. */
+  submits: number
+  sends: number
+  settles: number
+  settledBytes: number
+  counts: Counts
+  /** Queued operations with `dependsOn`. */
+  dependants: number
+  ledger: { receipts: number; bytes: number; prunedAt: number }
+  epoch: number
+  lease?: { owner: string; expiresAt: number }
+  pausedBy?: string
+  /** Store time is wall time plus `clockShift`, which grows so that store time never steps back. */
+  lastNow: number
+  clockShift: number
+}
+
+export interface Counts {
+  queued: number
+  sending: number
+  reviews: number
+  blockedLanes: number
+  uploadLanes: number
+}
+
+/** The one record in the database that all users of a name share. */
+export interface ActiveUser {
+  key: 'user'
+  user: string
+}
+
+export type BodyFormat = 'json' | 'form' | 'text' | 'multipart' | 'bytes'
+
+/** The parts of an operation that can be large. All but `body` are JSON. */
+export interface Payload {
+  body?: string | ArrayBuffer
+  baseValue?: string
+  /** A typed mutation's input, and the snapshot that its view last had. */
+  input?: string
+  snapshot?: string
+}
+
+/** Written once. Whatever changes between attempts is in the lane. */
+export interface OperationRecord {
+  operationId: string
+  entityId: string
+  method: string
+  url: string
+  headers: Record<string, string>
+  credentials?: RequestCredentials
+  format?: BodyFormat
+  size: number
+  payloadHash: string
+  /** Absent when it is large, and so in `payloads`. */
+  payload?: Payload
+  createdAt: number
+  /** In store time. */
+  editedAt: number
+  baseRevision?: string | null
+  /** The operation whose result this one was made on top of. */
+  follows?: string
+  creates?: string
+  /** Local ids in its entity, URL or body, other than the one it creates. */
+  uses?: string[]
+  dependsOn?: string[]
+  onConflict?: ConflictPolicy
+  safeToRepeat?: boolean
+  coalesce?: boolean
+  acceptPage?: boolean
+  effect?: Effect
+  /** The draft that it came from. `edited` once a review or a merge has changed the body. */
+  draft?: { line: number; revision: number; edited?: boolean }
+  merges?: number
+}
+
+/** What an operation does to a view. */
+export type Effect = 'replace' | 'create' | 'patch' | 'delete' | { mutation: string }
+
+/** What protects an operation from a second effect. */
+export type Guarantee = 'holdpost' | 'key' | 'plain'
+
+export interface Attempt {
+  /** Set before the first attempt and never cleared: it may have been sent. */
+  first?: { sendNumber: number; at: number; clockShift: number }
+  /** The weakest that held for any attempt that is still in doubt. */
+  guarantee?: Guarantee
+  inFlight?: boolean
+  /** An attempt may have taken effect without our hearing of it. */
+  inDoubt?: boolean
+  retryCount: number
+  /** Odd answers in a row. A few of them end in a review. */
+  strikes?: number
+  lastError?: string
+  cancel?: boolean
+  review?: Review
+}
+
+/**
+ * `ready` lanes are taken in the order of `dueAt`. `upload` is the same for lanes with a large body
+ * next, so that those waiting for an upload slot are not in the others' way.
+ */
+export type LaneState = 'ready' | 'upload' | 'sending' | 'review' | 'blocked'
+
+export interface Lane {
+  entityId: string
+  size: number
+  /** The newest operation's id. */
+  last: string
+  state: LaneState
+  /** In store time. `notBefore` is the part that the server asked for. */
+  dueAt: number
+  notBefore: number
+  /** Orders lanes that are due together. When `blocked`: the operation or local id that it awaits. */
+  turn: string
+  attempts: Record<string, Attempt>
+}
+
+export interface ReceiptRecord extends Omit<Receipt, 'value'> {
+  /** `settles` and `settledBytes` just after this receipt, and its own share of the latter. */
+  position: number
+  offset: number
+  bytes: number
+  format?: BodyFormat
+  body?: string
+  input?: string
+  effect?: Effect
+  sent?: Attempt['first']
+  /** The precondition that it went out with. */
+  sentRevision?: string | null
+  /** For an operation with no effect: the one that its followers now follow. */
+  follows?: string
+  /** Replaced by a body that its followers have not seen. */
+  edited?: boolean
+}
+
+/** What a value was made on top of. */
+export interface Base {
+  baseRevision?: string | null
+  baseValue?: unknown
+  follows?: string
+}
+
+export interface DraftVersion extends Base {
+  value: unknown
+}
+
+export interface DraftRecord extends DraftVersion {
+  entityId: string
+  revision: number
+  /** The revision at which the base last came from outside. Only this line's receipts advance it. */
+  line: number
+  /** The outbox that last changed the value. */
+  writer?: string
+  /** The server has this value. */
+  clean: boolean
+  submitted?: { revision: number; payloadHash: string; operationId: string }
+  /** Server revisions that its own receipts left behind, which a slow read may still bring. */
+  outgrown?: { revisions: (string | null)[]; at: number }
+  clashes: DraftVersion[]
+}
+
+export interface LocalIdRecord {
+  localId: string
+  creator?: string
+  serverId?: string | number
+  /** Why it will not get a server id. */
+  failure?: string
+  /** Lanes and drafts whose name holds it, to be renamed. */
+  entityIds: string[]
+}
+
+export interface Tables {
+  meta: Meta | ActiveUser
+  operations: OperationRecord
+  payloads: Payload & { operationId: string }
+  lanes: Lane
+  receipts: ReceiptRecord
+  drafts: DraftRecord
+  localIds: LocalIdRecord
+}

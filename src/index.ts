@@ -1,0 +1,21 @@
+import { browserPorts } from './browser/ports.js'
+import type { Outbox, OutboxOptions } from './outbox/api.js'
+import { openOutbox } from './outbox/outbox.js'
+
+export { diffFields, type FieldDifference } from './core/diff.js'
+export { type ErrorCode, HoldpostError } from './core/errors.js'
+export type * from './core/types.js'
+export type * from './outbox/api.js'
+export { type ViewListOptions, viewList } from './outbox/list-view.js'
+export { defineMutation, type MutationDefinition, type MutationOptions } from './outbox/mutations.js'
+
+/**
+ * Opens the outbox of this name and user, and starts to deliver what it holds.
+ *
+ * @example
+ * const outbox = createOutbox({ name: 'notes' })
+ * await outbox.submit({ entityId: 'note/7', method: 'PUT', url: '/api/notes/7', body: note })
+ */
+export function createOutbox(options: OutboxOptions): Outbox {
+  return openOutbox(options, browserPorts(options?.name))
+}

@@ -1,0 +1,107 @@
+import { orderOf } from '../core/ids.js'
+import { bodyValue, mergePatch, parseJson } from '../core/json.js'
+import type { OperationRecord, ReceiptRecord } from '../core/records.js'
+import type { Transaction } from './transaction.js'
+
+/** The lane that `outbox.fetch` uses unless the app maps requests to entities. */
+export const FETCH_LANE = 'fetch'
+
+/** Saves of one entity that this outbox has seen, each made on top of the one before. */
+interface Chain {
+  first: string
+  last: string
+  /** The revision that it began from, and the latest ones that it produced. */
+  revisions: (string | null)[]
+  /** Set when it is known only from a view: the value that the view showed. */
+  viewed?: { value: unknown }
+}
+
+const REVISIONS_KEPT = 50
+
+function keyOf({ entityId, url }: { entityId: string; url: string }): string {
+  return entityId === FETCH_LANE ? url : entityId
+}
+
+/** Decides which earlier operation a new one follows. It lives in memory: it is what this editor saw. */
+export class Chains {
+  readonly #chains = new Map<string, Chain>()
+
+  matching(key: string, baseRevision: string | null | undefined): Chain | undefined {
+    const chain = this.#chains.get(key)
+    return baseRevision !== undefined && chain?.revisions.includes(baseRevision) ? chain : undefined
+  }
+
+  /** Adds an operation that is being stored, and sets what it follows. */
+  extend(tx: Transaction, operation: OperationRecord): void {
+    const { operationId, baseRevision } = operation
+    if (baseRevision === undefined) return
+    const key = keyOf(operation)
+    const before = this.#chains.get(key)
+    const chain = this.matching(key, baseRevision)
+    // A draft's text holds what the draft included, not what a view beside it showed.
+    if (!operation.draft || !chain?.viewed) operation.follows ??= chain?.last
+    this.#chains.set(key, {
+      first: chain?.first ?? operationId,
+      last: operationId,
+      revisions: chain?.revisions ?? [baseRevision],
+    })
+    tx.undo.push(() => (before ? this.#chains.set(key, before) : this.#chains.delete(key)))
+  }
+
+  /** Notes that a view showed these operations on top of `revision`. */
+  viewed(entityId: string, revision: string | null, first: string, last: string, value: unknown): void {
+    const known = this.#chains.get(entityId)
+    if (known && !known.viewed && orderOf(known.last) === orderOf(last)) {
+      if (!known.revisions.includes(revision)) known.revisions.push(revision)
+    } else this.#chains.set(entityId, { first, last, revisions: [revision], viewed: { value } })
+  }
+
+  /** An app that moves on to a receipt's revision stays in the chain, though later saves still wait. */
+  learn(receipt: ReceiptRecord): void {
+    const chain = this.#chains.get(keyOf(receipt))
+    const order = orderOf(receipt.operationId)
+    if (!chain || !receipt.committedRevision || order < orderOf(chain.first) || order > orderOf(chain.last))
+      return
+    if (chain.revisions.push(receipt.committedRevision) > REVISIONS_KEPT) chain.revisions.splice(1, 1)
+  }
+
+  rename(from: string, to: string): void {
+    const chain = this.#chains.get(from)
+    if (chain) this.#chains.set(to, chain)
+    this.#chains.delete(from)
+  }
+}
+
+export interface EffectiveBase {
+  revision?: string | null
+  /** The operation that it follows, when that has no receipt yet. */
+  awaits?: string
+  /** The one that it follows has committed or was edited: its body is what this edit began from. */
+  after?: ReceiptRecord
+}
+
+/** Walks past operations that had no effect, to the revision that an operation goes out with. */
+export async function effectiveBase(
+  tx: Transaction,
+  { baseRevision, follows }: OperationRecord,
+  queued?: Set<string>,
+): Promise<EffectiveBase> {
+  while (follows) {
+    const receipt = queued?.has(follows) ? undefined : await tx.store.get('receipts', follows)
+    if (!receipt) return { revision: baseRevision, awaits: follows }
+    if (receipt.outcome === 'committed' || receipt.edited) {
+      return { revision: receipt.committedRevision ?? baseRevision, after: receipt }
+    }
+    follows = receipt.follows
+  }
+  return { revision: baseRevision }
+}
+
+/** The value that an edit began from. With its own earlier save as the base, an undo counts as an edit. */
+export function baseValueOf(baseValue: string | undefined, { after }: EffectiveBase): unknown {
+  const loaded = parseJson(baseValue)
+  const saved = bodyValue(after?.format, after?.body)
+  if (saved === undefined || loaded === undefined) return loaded
+  if (after?.effect === 'patch') return mergePatch(loaded, saved)
+  return after?.effect === 'replace' ? saved : loaded
+}

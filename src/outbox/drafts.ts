@@ -1,0 +1,217 @@
+import { demand, HoldpostError, messageOf } from '../core/errors.js'
+import { LAST_ID } from '../core/ids.js'
+import { equal, isObject, toJson } from '../core/json.js'
+import type { Base, DraftRecord, DraftVersion } from '../core/records.js'
+import type { DraftState } from '../core/types.js'
+import type { Draft, WriteRequest } from './api.js'
+import type { Context } from './context.js'
+import { capture, checkEntityId } from './freeze.js'
+import { storedName } from './local-ids.js'
+import type { Transaction } from './transaction.js'
+
+// How long a read that began before a receipt may take to arrive.
+const SLOW_READ_MS = 60_000
+
+export function isDirty(draft: DraftRecord | undefined): boolean {
+  return !!draft && !draft.clean && draft.submitted?.revision !== draft.revision
+}
+
+function stateOf<Value>(draft: DraftRecord): DraftState<Value> {
+  const { entityId, value, revision, baseRevision, baseValue } = draft
+  const clashes = draft.clashes.map((clash) => clash.value)
+  return {
+    entityId,
+    value,
+    revision,
+    baseRevision,
+    baseValue,
+    dirty: isDirty(draft),
+    clashes,
+  } as DraftState<Value>
+}
+
+function versionOf({ value, baseRevision, baseValue, follows }: DraftVersion): DraftVersion {
+  return { value, baseRevision, baseValue, follows }
+}
+
+function copy<Value>(value: Value): Value {
+  demand(value !== undefined, 'A draft needs a value')
+  try {
+    return structuredClone(value)
+  } catch (error) {
+    throw new HoldpostError('invalid_input', `The draft cannot be stored: ${messageOf(error)}`, error)
+  }
+}
+
+/** A draft that is absent or discarded has no value, and keeps counting its revisions. */
+async function readDraft(tx: Transaction, name: string, toWrite?: boolean): Promise<DraftRecord> {
+  const entityId = await storedName(tx, name, toWrite)
+  const stored = await tx.store.get('drafts', entityId)
+  return stored ?? { entityId, value: undefined, revision: 0, line: 0, clean: true, clashes: [] }
+}
+
+function saveDraft(tx: Transaction, draft: DraftRecord): void {
+  tx.store.put('drafts', draft)
+  tx.entityIds.add(draft.entityId)
+}
+
+function mustExist(draft: DraftRecord): DraftRecord {
+  if (draft.value === undefined) throw new HoldpostError('no_draft', `${draft.entityId} has no draft`)
+  return draft
+}
+
+function edit(draft: DraftRecord, value: unknown, writer?: string): void {
+  Object.assign(draft, { value, writer, clean: false, revision: draft.revision + 1 })
+}
+
+/** Gives the draft a value with a base of its own, which earlier submits' receipts must not advance. */
+function restart(draft: DraftRecord, version: DraftVersion, writer?: string): void {
+  edit(draft, version.value, writer)
+  Object.assign(draft, versionOf(version), { line: draft.revision, submitted: undefined })
+}
+
+export class Drafts {
+  readonly #context: Context
+  /** What this outbox last handed out of each draft: what its person is taken to have seen. */
+  readonly #seen = new Map<string, Base & { revision: number }>()
+
+  constructor(context: Context) {
+    this.#context = context
+  }
+
+  list<Value>(prefix = ''): Promise<DraftState<Value>[]> {
+    return this.#context.database.read(async (tx) => {
+      const drafts = await tx.store.range('drafts', { from: prefix, to: prefix + LAST_ID })
+      return drafts.filter(isDirty).map(stateOf<Value>)
+    })
+  }
+
+  open<Value>(name: string): Draft<Value> {
+    checkEntityId(name)
+    const { database, chains, instanceId } = this.#context
+    const change = async (
+      apply: (draft: DraftRecord, tx: Transaction) => void,
+    ): Promise<DraftState<Value>> => {
+      const draft = await database.write(async (tx) => {
+        const draft = await readDraft(tx, name, true)
+        const before = [draft.revision, draft.clashes.length]
+        apply(draft, tx)
+        if (!equal(before, [draft.revision, draft.clashes.length])) saveDraft(tx, draft)
+        return draft
+      })
+      return this.#handOut(name, draft)
+    }
+    return {
+      get: async () => {
+        const state = this.#handOut<Value>(name, await database.read((tx) => readDraft(tx, name)))
+        return state.value === undefined ? undefined : state
+      },
+      load: async (server) => {
+        const value = copy(server?.value)
+        const { baseRevision } = server
+        return change((draft, tx) => {
+          const { outgrown } = draft
+          const isSlowRead =
+            outgrown?.revisions.includes(baseRevision ?? null) && tx.now - outgrown.at < SLOW_READ_MS
+          if (!draft.clean || isSlowRead) return
+          if (draft.baseRevision === baseRevision && equal(draft.value, value)) return
+          const chain = chains.matching(draft.entityId, baseRevision)
+          const follows = equal(chain?.viewed?.value, value) ? chain?.last : undefined
+          restart(draft, { value, baseValue: value, baseRevision, follows })
+          draft.clean = true
+        })
+      },
+      set: async (given) => {
+        const value = copy(given)
+        const seen = this.#seen.get(name)
+        return change((draft) => {
+          if (draft.writer === instanceId || draft.revision === seen?.revision || equal(draft.value, value)) {
+            if (!equal(draft.value, value)) edit(draft, value, instanceId)
+            return
+          }
+          // The stored value changed unseen. Keep it, and keep this text on the base that it was typed on.
+          if (isDirty(draft)) draft.clashes.push(versionOf(draft))
+          restart(draft, { ...(seen?.baseRevision === undefined ? draft : seen), value }, instanceId)
+        })
+      },
+      update: async (given, { ifRevision } = {}) => {
+        const patch = typeof given === 'function' ? given : copy(given)
+        return change((draft) => {
+          const { value, revision } = mustExist(draft)
+          if (ifRevision !== undefined && ifRevision !== revision) {
+            throw new HoldpostError(
+              'draft_changed',
+              `The draft is at revision ${revision}, not ${ifRevision}`,
+            )
+          }
+          const patched = isObject(value) && isObject(patch) ? { ...value, ...patch } : patch
+          edit(draft, typeof patch === 'function' ? copy(patch(value as Value)) : patched)
+        })
+      },
+      resolveClash: async (choice) => {
+        const chosen = choice === 'mine' || choice === 'theirs' ? undefined : copy(choice?.value)
+        return change((draft) => {
+          const other = mustExist(draft).clashes.shift()
+          if (other && choice === 'theirs') restart(draft, other)
+          else if (other && chosen !== undefined) edit(draft, chosen)
+        })
+      },
+      discard: async () => {
+        await change((draft) => {
+          restart(draft, { value: undefined })
+          Object.assign(draft, { clean: true, clashes: [], outgrown: undefined })
+        })
+      },
+      submit: async (request) => this.#submit(name, request),
+    }
+  }
+
+  #handOut<Value>(name: string, draft: DraftRecord): DraftState<Value> {
+    const { revision, baseRevision, baseValue, follows } = draft
+    const seen = { revision, baseRevision, baseValue, follows }
+    this.#seen.set(name, seen).set(draft.entityId, seen)
+    return stateOf(draft)
+  }
+
+  #submit(name: string, request: WriteRequest): Promise<{ operationId: string }> {
+    const { database, queue, settings } = this.#context
+    // The value is read in the order of the calls, before later typing. Hashing must wait outside.
+    const reading = database.read(async (tx) => mustExist(await readDraft(tx, name)))
+    let read: DraftRecord
+    const captured = reading.then((draft) => {
+      read = draft
+      const { value: body, baseRevision, baseValue } = draft
+      return capture({ ...request, entityId: name, body, baseRevision, baseValue }, settings)
+    })
+    return queue.inOrder(captured, async (tx, frozen) => {
+      const draft = await readDraft(tx, name, true)
+      const { line, revision } = read
+      const { payloadHash } = frozen
+      const { submitted } = draft
+      if (submitted?.revision === revision && submitted.payloadHash === payloadHash) {
+        return { operationId: submitted.operationId }
+      }
+      // A receipt or another submit may have moved this line's base on since the read.
+      const isCurrent = draft.line === line && (submitted?.revision ?? 0) <= revision
+      const { baseRevision, baseValue, follows } = isCurrent ? draft : read
+      const operationId = await queue.append(tx, {
+        ...frozen,
+        baseRevision: baseRevision === undefined ? frozen.baseRevision : baseRevision,
+        follows,
+        payload: { ...frozen.payload, baseValue: toJson(baseValue, 'baseValue') },
+        draft: { line, revision },
+      })
+      if (isCurrent) {
+        saveDraft(tx, {
+          ...draft,
+          clean: false,
+          follows: operationId,
+          submitted: { revision, payloadHash, operationId },
+        })
+        const seen = this.#seen.get(name)
+        if (seen?.revision === revision) seen.follows = operationId
+      }
+      return { operationId }
+    })
+  }
+}

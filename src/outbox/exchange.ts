@@ -1,0 +1,65 @@
+import type { Reply } from '../core/types.js'
+import type { Context } from './context.js'
+import type { Clock, HttpRequest } from './ports.js'
+import { originOf } from './settings.js'
+
+/** The request may have left, and no whole reply came. Any other error means that it never left. */
+export class NoReply extends Error {}
+
+/** Gives `work` a signal that also fires after `timeoutMs`, and ends then even if `work` ignores it. */
+export async function withDeadline<Result>(
+  clock: Clock,
+  timeoutMs: number,
+  outer: AbortSignal,
+  work: (signal: AbortSignal) => Promise<Result> | Result,
+): Promise<Result> {
+  outer.throwIfAborted()
+  const controller = new AbortController()
+  const { signal } = controller
+  const abort = (): void => controller.abort(outer.reason)
+  const stopTimer = clock.after(timeoutMs, () =>
+    controller.abort(new Error(`Timed out after ${timeoutMs} ms`)),
+  )
+  outer.addEventListener('abort', abort)
+  try {
+    return await new Promise((resolve, reject) => {
+      signal.onabort = () => reject(signal.reason)
+      Promise.resolve(work(signal)).then(resolve, reject)
+    })
+  } finally {
+    stopTimer()
+    outer.removeEventListener('abort', abort)
+  }
+}
+
+export interface ExchangeOptions {
+  signal: AbortSignal
+  timeoutMs: number
+  /** The last thing before the request leaves. It throws to hold the request back. */
+  lastCheck?(): Promise<void>
+}
+
+/** One request with fresh credentials. */
+export async function exchange(
+  { settings, ports, session }: Pick<Context, 'settings' | 'ports' | 'session'>,
+  request: HttpRequest,
+  { signal, timeoutMs, lastCheck }: ExchangeOptions,
+): Promise<Reply> {
+  const secrets = await withDeadline(ports.clock, settings.timeoutMs, signal, () =>
+    session.headersFor(request.url),
+  )
+  await lastCheck?.()
+  signal.throwIfAborted()
+  const isNamed = settings.origins.includes(originOf(request.url))
+  const authorised: HttpRequest = {
+    ...request,
+    headers: { ...request.headers, ...secrets },
+    confidential: Object.keys(secrets).length > 0,
+    credentials: isNamed ? (request.credentials ?? settings.credentials) : undefined,
+  }
+  try {
+    return await withDeadline(ports.clock, timeoutMs, signal, (signal) => ports.transport(authorised, signal))
+  } catch (error) {
+    throw new NoReply((error as Error).message)
+  }
+}

@@ -1,0 +1,130 @@
+import { ignore } from '../core/errors.js'
+import type { Reply } from '../core/types.js'
+import { cancel } from './cancel.js'
+import { FETCH_LANE } from './chains.js'
+import type { Context } from './context.js'
+import { capture, isWrite } from './freeze.js'
+import { endsWithCaller } from './review.js'
+import type { Runner } from './runner.js'
+import type { Transaction } from './transaction.js'
+
+const QUEUED = 'holdpost-queued'
+
+/** Stores a write, then gives the server's response if it comes soon, else a 202. */
+export async function outboxFetch(
+  context: Context,
+  runner: Runner,
+  input: RequestInfo | URL,
+  init?: RequestInit,
+): Promise<Response> {
+  const { settings, ports, queue, awaitedByCaller } = context
+  const request = new Request(input instanceof Request ? input : new URL(input, settings.baseUrl), init)
+  const { method, url, headers, signal, credentials } = request
+  const covered = isWrite(method) && (settings.covers?.(request) ?? true)
+  if (!covered) return ports.passThrough(request)
+  signal.throwIfAborted()
+
+  // In a service worker this is a plain HTML form, whose answer is a page.
+  const acceptPage = (input as Request).mode === 'navigate'
+  const options = { acceptPage, ...(covered as Exclude<typeof covered, true>) }
+  const captured = capture(
+    { ...options, entityId: options.entityId ?? FETCH_LANE, method, url, headers },
+    settings,
+  )
+  // A Request has encoded its body already, and set the type that goes with it.
+  captured.body = request
+  if (credentials !== 'same-origin') captured.operation.credentials = credentials
+  const operationId = await queue.inOrder(captured, async (tx, frozen) => {
+    const operationId = await queue.append(tx, frozen)
+    awaitedByCaller.add(operationId)
+    tx.undo.push(() => awaitedByCaller.delete(operationId))
+    return operationId
+  })
+
+  const reply = await waitForReply(context, operationId, signal)
+  if (reply) return responseFrom(reply, url)
+  if (signal.aborted) {
+    void cancel(context, runner, operationId).catch(ignore)
+    throw signal.reason
+  }
+  const body = JSON.stringify({ queued: true, operationId })
+  return responseFrom(
+    { status: 202, headers: { 'content-type': 'application/json', [QUEUED]: operationId }, body },
+    url,
+  )
+}
+
+/** The server's answer; `null` once none will come soon; `undefined` while one may. */
+async function answerTo(tx: Transaction, operationId: string): Promise<Reply | null | undefined> {
+  const operation = await tx.operation(operationId)
+  if (!operation) return (await tx.store.get('receipts', operationId))?.response ?? null
+  const lane = await tx.lane(operation.entityId)
+  const refused = await endsWithCaller(tx, operation, lane.attempts[operationId]?.review)
+  if (refused) return refused.response
+  return lane.dueAt > tx.now || lane.state === 'review' ? null : undefined
+}
+
+async function waitForReply(
+  context: Context,
+  operationId: string,
+  signal: AbortSignal,
+): Promise<Reply | undefined> {
+  const { database, notifier, ports, settings, guard, awaitedByCaller } = context
+  let isOver = false
+  let hasNews = false
+  let wake: (() => void) | undefined
+  const notice = (): void => {
+    hasNews = true
+    wake?.()
+  }
+  const stopTimer = ports.clock.after(settings.fetchWaitMs, () => {
+    isOver = true
+    notice()
+  })
+  // Many callers may wait in one lane, so each looks only at news that can concern it.
+  const unsubscribe = notifier.subscribe(({ status, receipts }) => {
+    if (
+      !status.sending ||
+      status.needsReview ||
+      receipts.some((receipt) => receipt.operationId === operationId)
+    )
+      notice()
+  })
+  signal.addEventListener('abort', notice)
+  try {
+    for (;;) {
+      const { link, paused, needsSignIn } = notifier.status
+      const isLast =
+        isOver || signal.aborted || paused || needsSignIn || (link === 'offline' && guard.waiting)
+      // A refusal that is stored after the last look finds no caller, and stays in review.
+      if (isLast) awaitedByCaller.delete(operationId)
+      hasNews = false
+      let answer = await database.write((tx) => answerTo(tx, operationId))
+      if (answer === null && awaitedByCaller.delete(operationId))
+        answer = await database.write((tx) => answerTo(tx, operationId))
+      if (answer !== undefined || isLast) return answer ?? undefined
+      if (!hasNews)
+        await new Promise<void>((resolve) => {
+          wake = resolve
+        })
+    }
+  } catch {
+    // The write is stored, so a caller that was told of a failure would make it twice.
+  } finally {
+    awaitedByCaller.delete(operationId)
+    stopTimer()
+    unsubscribe()
+    signal.removeEventListener('abort', notice)
+  }
+}
+
+function responseFrom({ status, headers, body, redirectedTo }: Reply, url: string): Response {
+  // The body is decoded already. A redirect that was not followed shows no status.
+  const { 'content-encoding': _, 'content-length': __, ...kept } = headers
+  const content = [0, 204, 205, 304].includes(status) ? null : new Blob([body])
+  const response = new Response(content, { status: status || 204, headers: kept })
+  return Object.defineProperties(response, {
+    url: { value: redirectedTo ?? url },
+    redirected: { value: !!redirectedTo },
+  })
+}

@@ -1,0 +1,191 @@
+import { backoffMs, retryAfterMs } from '../core/backoff.js'
+import { isFromGateway, isWebPage } from '../core/classify.js'
+import { messageOf } from '../core/errors.js'
+import { parseJson } from '../core/json.js'
+import type { Reply } from '../core/types.js'
+import { findRoute, type Manifest, PROTOCOL_VERSION, type WrappedRoute } from '../protocol/endpoint.js'
+import type { Context } from './context.js'
+import { exchange, NoReply } from './exchange.js'
+import { WrongUser } from './session.js'
+import { originOf } from './settings.js'
+
+// Together these keep probes at most 30 s apart.
+const PROBE_TIMEOUT_MS = 10_000
+const MAX_PROBE_GAP_MS = 20_000
+const RECENT_CONTACT_MS = 1000
+const MANIFEST_LIFE_MS = 300_000
+
+/** The next operation, as far as a probe needs it. */
+export interface ProbeTarget {
+  url: string
+  acceptPage?: boolean
+}
+
+type Parts = Pick<Context, 'settings' | 'ports' | 'session' | 'notifier'>
+
+/** Knows whether the server is reachable, and which routes it vouches for. */
+export class Guard {
+  /** Called when a probe has ended or the next is due. */
+  onReady?: () => void
+  manifest?: Manifest
+  probing = false
+  readonly #parts: Parts
+  readonly #closing = new AbortController()
+  readonly #lastContact = new Map<string, number>()
+  #manifestAt?: number
+  /** The origin that a probe has just reached. It counts until the runner has looked. */
+  #justProbed?: string
+  #suspect = false
+  #failures = 0
+  #hurried = false
+  #stopTimer?: () => void
+
+  constructor(parts: Parts) {
+    this.#parts = parts
+  }
+
+  /** A probe has failed, and the next is not due. */
+  get waiting(): boolean {
+    return !!this.#stopTimer
+  }
+
+  get hasFailed(): boolean {
+    return this.#failures > 0
+  }
+
+  routeOf(method: string, url: string): WrappedRoute | undefined {
+    if (!this.manifest || !this.#isEndpointOrigin(url)) return
+    return findRoute(this.manifest.routes, method, new URL(url).pathname)
+  }
+
+  /** `unsafe` is for a request that would need a review if the server were down. */
+  mustProbe(url: string, unsafe?: boolean): boolean {
+    if (this.#suspect) return true
+    const origin = originOf(url)
+    if (this.#justProbed === origin) return false
+    if (this.#lacksManifest(url)) return true
+    return (
+      (unsafe || !this.#parts.ports.host.seemsOnline()) &&
+      !this.#within(this.#lastContact.get(origin), RECENT_CONTACT_MS)
+    )
+  }
+
+  looked(): void {
+    this.#justProbed = undefined
+  }
+
+  reached(url: string): void {
+    this.#lastContact.set(originOf(url), this.#parts.ports.clock.now())
+    this.#suspect = false
+    this.#failures = 0
+    this.hurry()
+    this.#parts.notifier.update({ link: 'online', problem: undefined })
+  }
+
+  /** From now on a probe goes before any attempt. */
+  doubt(link?: 'offline' | 'unknown'): void {
+    this.#suspect = true
+    if (link) this.#parts.notifier.update({ link })
+  }
+
+  forgetRoutes(): void {
+    this.#manifestAt = undefined
+  }
+
+  /** Lets the next probe go at once. */
+  hurry(): void {
+    this.#hurried = true
+    this.#stopTimer?.()
+    this.#stopTimer = undefined
+  }
+
+  async probe(target: ProbeTarget): Promise<void> {
+    if (this.probing || this.waiting) return
+    const { settings, ports, notifier } = this.#parts
+    this.probing = true
+    this.#hurried = false
+    try {
+      await this.#ask(target)
+      this.reached(target.url)
+      this.#justProbed = originOf(target.url)
+    } catch (error) {
+      if (!(error instanceof WrongUser) && !this.#closing.signal.aborted) {
+        this.doubt('offline')
+        notifier.update({ problem: error instanceof NoReply ? undefined : messageOf(error) })
+        const pace = { ...settings.backoff, maxMs: Math.min(settings.backoff.maxMs, MAX_PROBE_GAP_MS) }
+        const asked = Number((error as Error).cause) || 0
+        const delay = Math.max(
+          backoffMs(++this.#failures, pace, ports.random()),
+          Math.min(asked, MAX_PROBE_GAP_MS),
+        )
+        // A hint that came during this probe speaks of a later link than the one that failed.
+        if (!this.#hurried) {
+          this.#stopTimer = ports.clock.after(delay, () => {
+            this.hurry()
+            this.onReady?.()
+          })
+        }
+      }
+    }
+    this.probing = false
+    this.onReady?.()
+  }
+
+  close(): void {
+    this.#closing.abort()
+    this.hurry()
+  }
+
+  /** Throws unless the app's own server answered. */
+  async #ask({ url, acceptPage }: ProbeTarget): Promise<void> {
+    const { settings, ports, session } = this.#parts
+    const { endpoint, probe } = settings
+    const send = (method: string, url: string): Promise<Reply> =>
+      exchange(
+        this.#parts,
+        { method, url, headers: {} },
+        { signal: this.#closing.signal, timeoutMs: Math.min(settings.timeoutMs, PROBE_TIMEOUT_MS) },
+      )
+    const refuse = (url: string, reply: Reply, isPage: boolean): never => {
+      const what = isPage ? 'a web page or a redirect, such as a sign-in page' : reply.status
+      throw new Error(`The probe of ${url} got ${what}`, {
+        cause: retryAfterMs(reply.headers, ports.clock.now()),
+      })
+    }
+    if (!endpoint || !this.#isEndpointOrigin(url) || (probe && !this.#lacksManifest(url))) {
+      const reply = await send('HEAD', probe ?? url)
+      const isPage = !!reply.redirected && !acceptPage && /html/.test(reply.headers['content-type'] ?? 'html')
+      // 501 only says that the server knows no HEAD.
+      if (isPage || (isFromGateway(reply) && reply.status !== 501)) refuse(probe ?? url, reply, isPage)
+      return
+    }
+    const nonce = ports.uuid()
+    const reply = await send('GET', `${endpoint}${endpoint.includes('?') ? '&' : '?'}probe=${nonce}`)
+    const { status } = reply
+    if (status === 401) {
+      session.signOut()
+      throw new WrongUser()
+    }
+    const manifest = parseJson(reply.body) as Manifest | undefined
+    const isManifest = manifest?.holdpost === PROTOCOL_VERSION
+    if (isManifest && manifest.probe !== nonce) throw new NoReply()
+    const isPage = !isManifest && (!!reply.redirected || (status < 400 && isWebPage(reply)))
+    if (isPage || status >= 500 || status === 408 || status === 429) refuse(endpoint, reply, isPage)
+    // Any other answer shows a live server that vouches for nothing.
+    this.manifest = isManifest ? manifest : undefined
+    this.#manifestAt = ports.clock.now()
+  }
+
+  #isEndpointOrigin(url: string): boolean {
+    const { endpoint } = this.#parts.settings
+    return !!endpoint && originOf(endpoint) === originOf(url)
+  }
+
+  #lacksManifest(url: string): boolean {
+    return !this.#within(this.#manifestAt, MANIFEST_LIFE_MS) && this.#isEndpointOrigin(url)
+  }
+
+  #within(since: number | undefined, spanMs: number): boolean {
+    return since !== undefined && Math.abs(this.#parts.ports.clock.now() - since) < spanMs
+  }
+}

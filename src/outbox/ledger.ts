@@ -1,0 +1,97 @@
+import { LAST_ID, mapText, type ServerId } from '../core/ids.js'
+import { bodyValue } from '../core/json.js'
+import type { OperationRecord, ReceiptRecord } from '../core/records.js'
+import type { Receipt, Review } from '../core/types.js'
+import { needsOf, wakeDependants } from './dependencies.js'
+import { advanceDraft } from './draft-receipts.js'
+import { settleLocalId, storedName } from './local-ids.js'
+import type { Transaction } from './transaction.js'
+
+/** How an operation ended. */
+export type Ending = Pick<ReceiptRecord, 'outcome'> & Partial<ReceiptRecord>
+
+const RECEIPT_OVERHEAD_BYTES = 500
+
+/** The only way out of the queue: the operation becomes a receipt, in one transaction. */
+export async function finish(
+  tx: Transaction,
+  operation: OperationRecord,
+  ending: Ending,
+  review?: Review,
+): Promise<ReceiptRecord> {
+  const { operationId, entityId, method, url, format, effect, creates, follows } = operation
+  const { meta, store } = tx
+  const lane = await tx.lane(entityId)
+  const { body, input } = operation.payload ?? (await tx.textPayload(operation))
+  const receipt: ReceiptRecord = {
+    operationId,
+    entityId,
+    method,
+    url,
+    settledAt: tx.wallNow,
+    position: ++meta.settles,
+    offset: 0,
+    bytes: 0,
+    format,
+    body: typeof body === 'string' ? body : undefined,
+    input,
+    effect,
+    follows,
+    sent: lane.attempts[operationId]?.first,
+    ...ending,
+  }
+  if (receipt.body && ending.outcome === 'committed' && (operation.uses || creates)) {
+    const ids: Record<string, ServerId | undefined> = (await needsOf(tx, operation)).ids
+    if (creates) ids[creates] = ending.createdId
+    receipt.body = mapText(format, receipt.body, (localId) => ids[localId])
+  }
+
+  store.delete('operations', [entityId, operationId])
+  if (!operation.payload) store.delete('payloads', operationId)
+  if (operation.dependsOn) meta.dependants--
+  delete lane.attempts[operationId]
+  lane.size--
+  lane.turn = operationId
+  tx.reopen(lane, ending.outcome === 'committed' || review ? 0 : lane.dueAt)
+  if (creates) {
+    await settleLocalId(tx, creates, receipt)
+    receipt.entityId = await storedName(tx, entityId)
+  }
+  if (meta.dependants) await wakeDependants(tx, operationId)
+  if (operation.draft) await advanceDraft(tx, operation, receipt, review)
+
+  const response = receipt.response?.body ?? ''
+  const responseBytes = typeof response === 'string' ? response.length : response.byteLength
+  receipt.bytes = RECEIPT_OVERHEAD_BYTES + (receipt.body?.length ?? 0) + responseBytes
+  receipt.offset = meta.settledBytes += receipt.bytes
+  meta.ledger.receipts++
+  meta.ledger.bytes += receipt.bytes
+  store.put('receipts', receipt)
+  tx.receipts.push(receipt)
+  return receipt
+}
+
+export function toReceipt(record: ReceiptRecord): Receipt {
+  const {
+    position,
+    offset,
+    bytes,
+    format,
+    body,
+    input,
+    effect,
+    sent,
+    sentRevision,
+    follows,
+    edited,
+    ...receipt
+  } = record
+  return { ...receipt, value: bodyValue(format, body) }
+}
+
+export function readReceipts(tx: Transaction, entityId?: string, limit?: number): Promise<ReceiptRecord[]> {
+  const range = entityId
+    ? { byIndex: true, from: [entityId, ''], to: [entityId, LAST_ID] }
+    : { from: '', to: LAST_ID }
+  return tx.store.range('receipts', { ...range, limit, last: true })
+}

@@ -1,0 +1,54 @@
+import { demand } from '../core/errors.js'
+import { LAST_ID } from '../core/ids.js'
+import type { View } from '../core/types.js'
+import type { Outbox } from './api.js'
+import { isDirty } from './drafts.js'
+import { editsOf } from './edits.js'
+import { insideOf } from './inside.js'
+import { syncState } from './views.js'
+
+export interface ViewListOptions<Item> {
+  /** An item's `entityId` is this and then its id. */
+  prefix: string
+  items: readonly Item[] | undefined
+  idOf(item: Item): string | number
+  /** The item's revision, in the form of its ETag. */
+  revisionOf?(item: Item): string | undefined
+  /** `Date.now()` when the read began. */
+  fetchedAt?: number
+}
+
+/** The server's list with the edits, deletes and creates that it lacks. New items come last. */
+export async function viewList<Item>(outbox: Outbox, list: ViewListOptions<Item>): Promise<View<Item>[]> {
+  const { prefix, items = [], idOf, revisionOf, fetchedAt } = list
+  demand(typeof prefix === 'string', 'prefix must be a string')
+  const { context, views } = insideOf(outbox)
+  const entities = new Map(
+    items.map((value) => [prefix + idOf(value), { value, revision: revisionOf?.(value) }]),
+  )
+  // `note/7/comment/1` is no note.
+  const isItem = ({ entityId }: { entityId: string }): boolean =>
+    entities.has(entityId) || !entityId.includes('/', prefix.length)
+  await context.queue.caughtUp()
+  return context.database.read(async (tx) => {
+    const names = { from: prefix, to: prefix + LAST_ID }
+    const pairs = { from: [names.from], to: [names.to] }
+    const [lanes, drafts, operations, receipts] = await Promise.all([
+      tx.store.range('lanes', names),
+      tx.store.range('drafts', names),
+      tx.store.range('operations', pairs),
+      tx.store.range('receipts', { ...pairs, byIndex: true }),
+    ])
+    const laneOf = new Map(lanes.map((lane) => [lane.entityId, tx.adopt(lane)]))
+    const dirty = new Set(drafts.filter(isDirty).map(({ entityId }) => entityId))
+    const edits = await editsOf(tx, receipts.filter(isItem), operations.filter(isItem), views.mutations)
+    const { values } = views.project(tx, `${prefix}${LAST_ID}`, entities, fetchedAt, edits)
+    return [...values]
+      .filter(([, value]) => value !== undefined)
+      .map(([entityId, value]) => ({
+        entityId,
+        value: value as Item,
+        state: syncState(laneOf.get(entityId), dirty.has(entityId)),
+      }))
+  })
+}

@@ -1,0 +1,98 @@
+import { LAST_ID } from '../core/ids.js'
+import { bodyValue, isObject, mergePatch } from '../core/json.js'
+import type { Lane, OperationRecord } from '../core/records.js'
+import type { Operation, Review } from '../core/types.js'
+import type { ListOptions } from './api.js'
+import { baseValueOf, effectiveBase } from './chains.js'
+import type { Database } from './database.js'
+import { waitingFor } from './dependencies.js'
+import { storedName } from './local-ids.js'
+import type { Transaction } from './transaction.js'
+
+// A long queue is read in pages, so that submits get their turn and few bodies are in memory.
+const PAGE = 500
+
+export async function listOperations(database: Database, options: ListOptions = {}): Promise<Operation[]> {
+  const { limit = Infinity } = options
+  const found: Operation[] = []
+  let after = options.after ?? ''
+  while (found.length < limit) {
+    const size = Math.min(PAGE, limit - found.length)
+    const page = await database.read(async (tx) => {
+      const records = await readPage(tx, options, `${after} `, size)
+      await Promise.all(
+        [...new Set(records.map(({ entityId }) => entityId))].map((entityId) => tx.lane(entityId)),
+      )
+      return Promise.all(
+        records.map(async (record) => {
+          const operation = await describe(tx, await tx.lane(record.entityId), record)
+          if (!options.withBodies) return operation
+          const payload = record.payload ?? (await tx.store.get('payloads', record.operationId))
+          return { ...operation, headers: record.headers, body: payload?.body }
+        }),
+      )
+    })
+    found.push(...page)
+    if (page.length < size) break
+    after = page.at(-1)?.operationId as string
+  }
+  return found
+}
+
+async function readPage(
+  tx: Transaction,
+  options: ListOptions,
+  from: string,
+  limit: number,
+): Promise<OperationRecord[]> {
+  const entityId = options.entityId && (await storedName(tx, options.entityId))
+  if (!options.needsReview) {
+    if (entityId) return tx.operationsOf(entityId, limit, from)
+    return tx.store.range('operations', { byIndex: true, from, to: LAST_ID, limit })
+  }
+  const reviewsIn = (lanes: Lane[]): string[] =>
+    lanes.flatMap(({ attempts }) => Object.keys(attempts).filter((id) => attempts[id]?.review))
+  let ids = reviewsIn(entityId ? [await tx.lane(entityId)] : await tx.lanesIn('review'))
+  // A lane that the runner has yet to park can hold a review too.
+  if (!entityId && ids.length < tx.meta.counts.reviews) {
+    ids = reviewsIn(await tx.store.range('lanes', { from: '', to: [] }))
+  }
+  const page = ids.filter((id) => id > from).sort()
+  return Promise.all(page.slice(0, limit).map((id) => tx.operation(id) as Promise<OperationRecord>))
+}
+
+async function describe(tx: Transaction, lane: Lane, record: OperationRecord): Promise<Operation> {
+  const { operationId, entityId, method, url, baseRevision, payloadHash, size, createdAt } = record
+  const attempt = lane.attempts[operationId]
+  const review = attempt?.review
+  const mayWait = !review && (Array.isArray(record.uses) || Array.isArray(record.dependsOn))
+  return {
+    operationId,
+    entityId,
+    method,
+    url,
+    baseRevision,
+    payloadHash,
+    size,
+    createdAt,
+    retryCount: attempt?.retryCount ?? 0,
+    nextAttemptAt: lane.dueAt ? lane.dueAt - tx.meta.clockShift : createdAt,
+    lastError: attempt?.lastError,
+    status: review ? 'needs_review' : attempt?.inFlight ? 'sending' : 'pending',
+    mayHaveBeenSent: !!attempt?.first,
+    cancelling: !!attempt?.cancel && !review,
+    waitingFor: mayWait ? await waitingFor(tx, record) : undefined,
+    review: review && (await withValues(tx, record, review)),
+  }
+}
+
+async function withValues(tx: Transaction, record: OperationRecord, review: Review): Promise<Review> {
+  if (review.reason === 'unreadable') return review
+  const payload = await tx.textPayload(record)
+  const base = baseValueOf(payload.baseValue, await effectiveBase(tx, record))
+  const body = bodyValue(record.format, payload.body)
+  // A patch is shown as the value that it gives, so that it can stand beside theirs.
+  const target = base ?? review.theirs
+  const isPatch = record.method === 'PATCH' && isObject(body) && isObject(target)
+  return { ...review, base, mine: isPatch ? mergePatch(target, body) : body }
+}

@@ -1,0 +1,178 @@
+import { HoldpostError } from '../core/errors.js'
+import type { Counts, ReceiptRecord } from '../core/records.js'
+import type { Receipt, Status } from '../core/types.js'
+import type { Change } from './api.js'
+import { closedError, type Database } from './database.js'
+import { toReceipt } from './ledger.js'
+import type { Clock } from './ports.js'
+import { unknownOperation } from './queue.js'
+import type { Transaction } from './transaction.js'
+
+/** What one transaction did, as every tab hears it. */
+export interface Commit {
+  clientId: string
+  version: number
+  changed: boolean
+  counts: Counts
+  /** The outbox that holds the lease, and the one that paused. */
+  sender?: string
+  pausedBy?: string
+  entityIds: string[]
+  receipts: ReceiptRecord[]
+  renamed: [from: string, to: string][]
+}
+
+export function commitOf(tx: Transaction, changed: boolean): Commit {
+  const { clientId, version, counts, lease, pausedBy } = tx.meta
+  const { receipts, renamed } = tx
+  return {
+    clientId,
+    version,
+    changed,
+    counts,
+    sender: lease?.owner,
+    pausedBy,
+    entityIds: [...tx.entityIds],
+    receipts,
+    renamed,
+  }
+}
+
+export const INITIAL_STATUS: Status = {
+  ready: false,
+  pending: 0,
+  sending: 0,
+  needsReview: 0,
+  link: 'unknown',
+  paused: false,
+  needsSignIn: false,
+  persistent: false,
+  problem: undefined,
+}
+
+interface Waiter {
+  resolve(receipt: Receipt): void
+  reject(error: unknown): void
+}
+
+// How long another tab's message may lag behind its commit before it counts as lost.
+const MESSAGE_LAG_MS = 500
+
+/** Keeps `status`, and tells subscribers and those who wait for a receipt. */
+export class Notifier {
+  status = INITIAL_STATUS
+  /** Paused here, which shows before it is stored. */
+  pausedHere = false
+  readonly #database: Database
+  readonly #clock: Clock
+  readonly #listeners = new Set<(change: Change) => void>()
+  readonly #waiters = new Map<string, Set<Waiter>>()
+  #latest?: Commit
+  /** Every change up to `#version` is accounted for, and `#heard` of the later ones. */
+  #version = 0
+  #heard = 0
+  #stopLagTimer?: () => void
+
+  constructor(database: Database, clock: Clock) {
+    this.#database = database
+    this.#clock = clock
+  }
+
+  subscribe(listener: (change: Change) => void): () => void {
+    const own = (change: Change): void => listener(change)
+    this.#listeners.add(own)
+    return () => this.#listeners.delete(own)
+  }
+
+  update(patch: Partial<Status>, entityIds: string[] | 'all' = [], receipts: Receipt[] = []): void {
+    const next = { ...this.status, ...patch, paused: this.pausedHere || !!this.#latest?.pausedBy }
+    const differs = (Object.keys(next) as (keyof Status)[]).some((key) => next[key] !== this.status[key])
+    if (differs) this.status = next
+    if (!differs && !entityIds.length) return
+    const change = { status: this.status, entityIds: entityIds === 'all' ? undefined : entityIds, receipts }
+    // Each in a microtask of its own, so that a listener that throws is reported and harms nobody.
+    for (const listener of this.#listeners) {
+      queueMicrotask(() => this.#listeners.has(listener) && listener(change))
+    }
+  }
+
+  hear(commit: Commit): void {
+    const previous = this.#latest
+    const isNewDatabase = !previous || (previous.clientId !== commit.clientId && previous.version > 0)
+    if (isNewDatabase || commit.version >= previous.version) this.#latest = commit
+    if (isNewDatabase) this.#catchUp()
+    else if (commit.changed && commit.version > this.#version) this.#heard++
+    if (this.#hasGap()) {
+      this.#stopLagTimer ??= this.#clock.after(MESSAGE_LAG_MS, () => {
+        this.#stopLagTimer = undefined
+        if (this.#hasGap()) this.refresh()
+      })
+    }
+    const wanted = commit.receipts.filter(
+      ({ operationId }) => this.#listeners.size || this.#waiters.has(operationId),
+    )
+    const receipts = wanted.map(toReceipt)
+    const { queued, sending, reviews } = (this.#latest as Commit).counts
+    const counts = { ready: true, pending: queued - sending - reviews, sending, needsReview: reviews }
+    this.update(counts, commit.entityIds, receipts)
+    for (const receipt of receipts) this.#end(receipt.operationId, (waiter) => waiter.resolve(receipt))
+    if (previous && isNewDatabase) this.refresh()
+  }
+
+  /** For when changes may have gone unheard: everyone looks at the store again. */
+  refresh(): void {
+    this.#catchUp()
+    const lost = new HoldpostError('storage_lost', 'The operation is gone: the storage was cleared')
+    for (const operationId of this.#waiters.keys()) void this.#check(operationId, lost)
+    this.update({}, 'all')
+  }
+
+  settled(operationId: string, signal?: AbortSignal): Promise<Receipt> {
+    let abort: () => void
+    return new Promise<Receipt>((resolve, reject) => {
+      signal?.throwIfAborted()
+      const waiter = { resolve, reject }
+      const waiters = this.#waiters.get(operationId) ?? new Set()
+      this.#waiters.set(operationId, waiters.add(waiter))
+      abort = () => {
+        waiters.delete(waiter)
+        reject(signal?.reason)
+      }
+      signal?.addEventListener('abort', abort)
+      void this.#check(operationId)
+    }).finally(() => signal?.removeEventListener('abort', abort))
+  }
+
+  close(): void {
+    this.#stopLagTimer?.()
+    this.#listeners.clear()
+    for (const operationId of this.#waiters.keys())
+      this.#end(operationId, (waiter) => waiter.reject(closedError()))
+  }
+
+  async #check(operationId: string, ifMissing?: HoldpostError): Promise<void> {
+    try {
+      const [receipt, queued] = await this.#database.read((tx) =>
+        Promise.all([tx.store.get('receipts', operationId), tx.operation(operationId)]),
+      )
+      if (receipt) this.#end(operationId, (waiter) => waiter.resolve(toReceipt(receipt)))
+      else if (!queued) throw ifMissing ?? unknownOperation(operationId)
+    } catch (error) {
+      this.#end(operationId, (waiter) => waiter.reject(error))
+    }
+  }
+
+  #end(operationId: string, tell: (waiter: Waiter) => void): void {
+    this.#waiters.get(operationId)?.forEach(tell)
+    this.#waiters.delete(operationId)
+  }
+
+  #catchUp(): void {
+    this.#version = this.#latest?.version ?? 0
+    this.#heard = 0
+  }
+
+  #hasGap(): boolean {
+    return (this.#latest?.version ?? 0) > this.#version + this.#heard
+  }
+}

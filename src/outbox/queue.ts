@@ -1,0 +1,122 @@
+import { HoldpostError, ignore } from '../core/errors.js'
+import { operationIdAt } from '../core/ids.js'
+import type { Lane, OperationRecord, Payload } from '../core/records.js'
+import type { Chains } from './chains.js'
+import { closedError, type Database } from './database.js'
+import { type Captured, type Frozen, freeze, isText } from './freeze.js'
+import { finish } from './ledger.js'
+import { setCreator, storedName } from './local-ids.js'
+import type { Ports } from './ports.js'
+import type { Settings } from './settings.js'
+import type { Transaction } from './transaction.js'
+
+// A small payload costs less inside its operation. A large one is read only to be sent.
+const MAX_INLINE_BYTES = 32_768
+
+export function unknownOperation(operationId: string): HoldpostError {
+  return new HoldpostError('unknown_operation', `No operation or receipt has the id ${operationId}`)
+}
+
+/** Puts an operation into its lane, at the place that its id gives it. */
+export function insert(tx: Transaction, lane: Lane, operation: OperationRecord & { payload: Payload }): void {
+  const { payload, ...rest } = operation
+  const { operationId } = operation
+  const extras =
+    (payload.baseValue?.length ?? 0) + (payload.input?.length ?? 0) + (payload.snapshot?.length ?? 0)
+  const inline = operation.size + extras <= MAX_INLINE_BYTES
+  if (!inline) tx.store.put('payloads', { ...payload, operationId })
+  tx.store.put('operations', inline ? operation : rest)
+  if (operation.dependsOn) tx.meta.dependants++
+  if (operationId > lane.last) lane.last = operationId
+  if (lane.size++) tx.changed(lane)
+  else {
+    lane.turn = operationId
+    tx.reopen(lane)
+  }
+}
+
+type Place<Result> = (tx: Transaction, frozen: Frozen) => Promise<Result>
+
+/** Takes submissions in, in the order of the calls, however long each takes to read and hash. */
+export class Queue {
+  readonly #database: Database
+  readonly #chains: Chains
+  readonly #settings: Settings
+  readonly #ports: Ports
+  #lastInLine: Promise<unknown> = Promise.resolve()
+  #lastFileStored: Promise<unknown> = Promise.resolve()
+  #closed = false
+
+  constructor(database: Database, chains: Chains, settings: Settings, ports: Ports) {
+    this.#database = database
+    this.#chains = chains
+    this.#settings = settings
+    this.#ports = ports
+  }
+
+  submit(captured: Captured | Promise<Captured>): Promise<{ operationId: string }> {
+    return this.inOrder(captured, async (tx, frozen) => ({ operationId: await this.append(tx, frozen) }))
+  }
+
+  inOrder<Result>(captured: Captured | Promise<Captured>, place: Place<Result>): Promise<Result> {
+    if (this.#closed) throw closedError()
+    // Files are read one after another, so that choosing 200 photos does not load them all.
+    const isFile =
+      'body' in captured &&
+      typeof captured.body === 'object' &&
+      !isText(captured.operation.headers['content-type'])
+    const freezing = Promise.all([captured, isFile && this.#lastFileStored]).then(([ready]) =>
+      freeze(ready, this.#settings, this.#ports),
+    )
+    const before = this.#lastInLine
+    const placed = Promise.all([freezing, before]).then(([frozen]) => ({
+      stored: this.#database.write((tx) => place(tx, frozen), frozen.entityId),
+    }))
+    const stored = placed.then(({ stored }) => stored)
+    this.#lastInLine = placed.then(ignore, () => before)
+    if (isFile) this.#lastFileStored = stored.then(ignore, ignore)
+    return stored
+  }
+
+  async append(tx: Transaction, frozen: Frozen): Promise<string> {
+    const operationId = operationIdAt(++tx.meta.submits, this.#ports.uuid())
+    const entityId = await storedName(tx, frozen.entityId, true)
+    const operation = { ...frozen, operationId, entityId, createdAt: tx.wallNow, editedAt: tx.now }
+    for (const parent of operation.dependsOn ?? []) {
+      if (!(await tx.operation(parent)) && !(await tx.store.get('receipts', parent)))
+        throw unknownOperation(parent)
+    }
+    if (operation.creates) await setCreator(tx, operation.creates, operation)
+    this.#chains.extend(tx, operation)
+    const lane = await tx.lane(entityId)
+    if (operation.coalesce && lane.size) await coalesce(tx, lane, operation)
+    insert(tx, lane, operation)
+    return operationId
+  }
+
+  /** Resolves once every submission so far has reached the database's line. */
+  async caughtUp(): Promise<void> {
+    await this.#lastInLine
+  }
+
+  close(): Promise<void> {
+    this.#closed = true
+    return this.caughtUp()
+  }
+}
+
+async function coalesce(
+  tx: Transaction,
+  lane: Lane,
+  next: OperationRecord & { payload: Payload },
+): Promise<void> {
+  const last = await tx.store.get('operations', [lane.entityId, lane.last])
+  if (!last?.coalesce || lane.attempts[last.operationId] || last.url !== next.url) return
+  if ([last, next].some(({ creates, dependsOn }) => creates || dependsOn)) return
+  const unconditional = last.baseRevision === undefined && next.baseRevision === undefined
+  if (next.follows !== last.operationId && !unconditional) return
+  next.follows = last.follows
+  next.baseRevision = last.baseRevision
+  next.payload = { ...next.payload, baseValue: (await tx.textPayload(last)).baseValue }
+  await finish(tx, last, { outcome: 'replaced', replacedBy: next.operationId, body: undefined })
+}

@@ -1,0 +1,200 @@
+import { backoffMs } from '../core/backoff.js'
+import { type HoldpostError, ignore, messageOf } from '../core/errors.js'
+import { BatchSize } from './batch-size.js'
+import { type Capacity, claim, type Plan } from './claim.js'
+import type { Context } from './context.js'
+import { deliver } from './deliver.js'
+import type { Flight } from './flights.js'
+import { endLease, RENEW_MS } from './lease.js'
+import type { Commit } from './notifier.js'
+import { pruneLedger } from './pruning.js'
+import { settle } from './settle.js'
+import type { Transaction } from './transaction.js'
+
+/** Claims, sends and settles, for as long as there is something that may go. */
+export class Runner {
+  readonly #context: Context
+  readonly #flights = new Map<Flight, { controller: AbortController; landed: Promise<void> }>()
+  readonly #batchSize = new BatchSize()
+  readonly #gone = new Set<string>()
+  readonly #resting: (() => void)[] = []
+  #state: 'new' | 'idle' | 'looking' | 'closed' = 'new'
+  #again = false
+  #plan?: Plan
+  #failures = 0
+  #hasSettled = false
+  /** The store time that the last timer stood for: it has come, whatever the wall clock says. */
+  #reached = 0
+  #stopTimer?: () => void
+  #stopWatching?: () => void
+
+  constructor(context: Context) {
+    this.#context = context
+  }
+
+  start(): void {
+    if (this.#state === 'new') this.#state = 'idle'
+    this.wake()
+  }
+
+  wake(): void {
+    this.#again = true
+    if (this.#state === 'idle') void this.#run()
+  }
+
+  /** Looks again after a commit, unless the same outbox or the same dead link is still in the way. */
+  hear({ sender, pausedBy, counts }: Commit): void {
+    const inTheWay = sender === this.#context.instanceId ? pausedBy : (sender ?? pausedBy)
+    const waitsFor = this.#plan?.waitsFor
+    if (waitsFor ? inTheWay !== waitsFor : pausedBy || (counts.queued && !this.#context.guard.waiting))
+      this.wake()
+  }
+
+  /** Resolves when nothing is in flight and nothing can go now. */
+  rested(): Promise<void> {
+    return new Promise((resolve) => {
+      if (this.#state === 'closed') return resolve()
+      this.#resting.push(resolve)
+      this.wake()
+    })
+  }
+
+  /** Aborts the request that carries this operation alone. */
+  abort(operationId: string): void {
+    for (const [{ items }, { controller }] of this.#flights) {
+      const [item] = items
+      if (items.length === 1 && item?.operation.operationId === operationId && item.purpose !== 'cancel')
+        controller.abort()
+    }
+  }
+
+  async close(): Promise<void> {
+    const { database, instanceId } = this.#context
+    const wasStarted = this.#state !== 'new'
+    this.#state = 'closed'
+    this.#stopTimer?.()
+    this.#stopWatching?.()
+    const letGo = async (tx: Transaction): Promise<void> => {
+      if (tx.meta.pausedBy === instanceId) tx.meta.pausedBy = undefined
+      if (tx.meta.lease?.owner === instanceId) await endLease(tx)
+    }
+    if (wasStarted) {
+      // A claim that is under way ends first, so that its flights are handed back unsent.
+      await database.read(ignore).catch(ignore)
+      for (const { controller } of this.#flights.values()) controller.abort()
+      await Promise.all([...this.#flights.values()].map(({ landed }) => landed))
+      await database.write(letGo).catch(ignore)
+    }
+    this.#rest()
+  }
+
+  async #run(): Promise<void> {
+    this.#state = 'looking'
+    while (this.#again && this.#state === 'looking') {
+      this.#again = false
+      await this.#look()
+    }
+    if (this.#state !== 'looking') return
+    this.#state = 'idle'
+    if (!this.#flights.size && !this.#context.guard.probing && !this.#plan?.isLeased) this.#rest()
+  }
+
+  async #look(): Promise<void> {
+    const { database, guard, notifier, settings, ports } = this.#context
+    let now = 0
+    let plan: Plan
+    try {
+      plan = await database.write((tx) => {
+        tx.notBefore(this.#reached)
+        now = tx.now
+        return claim(tx, this.#context, this.#capacity())
+      })
+    } catch (error) {
+      notifier.update({ problem: messageOf(error) })
+      this.#plan = undefined
+      const isFinal = ['outdated', 'closed', 'unsupported'].includes((error as HoldpostError).code)
+      if (!isFinal) this.#wakeAfter(backoffMs(++this.#failures, settings.backoff, ports.random()), 0)
+      return
+    }
+    if (this.#failures) notifier.update({ problem: undefined })
+    this.#failures = 0
+    this.#reached = 0
+    for (const flight of plan.flights) this.#launch(flight)
+    if (this.#state === 'closed') return
+    if (plan.more) this.#again = true
+    else if (!this.#again) guard.looked()
+    if (plan.probe) void guard.probe(plan.probe)
+    this.#watch(plan)
+    const wakeAt = Math.min(plan.wakeAt ?? Infinity, this.#flights.size ? now + RENEW_MS : Infinity)
+    this.#wakeAfter(wakeAt - now, wakeAt)
+    if (this.#hasSettled && !this.#flights.size) {
+      this.#hasSettled = false
+      void pruneLedger(database, settings.ledger)
+    }
+  }
+
+  #capacity(): Capacity {
+    const { settings, session, notifier, guard } = this.#context
+    const halted = this.#state === 'closed' || notifier.pausedHere || session.signedOut || session.displaced
+    const uploads = [...this.#flights.keys()].filter((flight) => flight.isUpload).length
+    return {
+      busy: this.#flights.size > 0,
+      slots: halted || guard.waiting || guard.probing ? 0 : settings.concurrency - this.#flights.size,
+      uploadSlots: Math.max(1, settings.concurrency - 1) - uploads,
+      batchSize: this.#batchSize.current,
+      gone: this.#gone,
+    }
+  }
+
+  #launch(flight: Flight): void {
+    const controller = new AbortController()
+    if (this.#state === 'closed') controller.abort()
+    this.#flights.set(flight, { controller, landed: this.#fly(flight, controller.signal) })
+  }
+
+  async #fly(flight: Flight, signal: AbortSignal): Promise<void> {
+    const { database, ports } = this.#context
+    const { verdicts, envelope } = await deliver(this.#context, flight, signal)
+    this.#batchSize.learn(flight.items.length, envelope)
+    // What the server said exists only here, so a store that fails is tried until it takes it.
+    const save = (): Promise<void> =>
+      database
+        .write((tx) => settle(tx, this.#context, flight, verdicts), flight.items[0]?.operation.entityId)
+        .catch((error: HoldpostError) => {
+          if (this.#state !== 'closed' && error.code !== 'outdated') ports.clock.after(RENEW_MS, save)
+        })
+    const saved = save()
+    // The next claim is asked for now, so that it shares the transaction.
+    this.#flights.delete(flight)
+    this.#hasSettled = true
+    this.wake()
+    await saved
+  }
+
+  #watch(plan: Plan): void {
+    const { waitsFor } = plan
+    const isSame = waitsFor === this.#plan?.waitsFor
+    this.#plan = { ...plan, flights: [] }
+    if (isSame) return
+    this.#stopWatching?.()
+    this.#gone.clear()
+    if (!waitsFor) return
+    this.#stopWatching = this.#context.ports.host.whenGone(waitsFor, () => {
+      this.#gone.add(waitsFor)
+      this.wake()
+    })
+  }
+
+  #wakeAfter(delayMs: number, storeTime: number): void {
+    this.#stopTimer?.()
+    if (delayMs === Infinity || this.#state === 'closed') return
+    this.#stopTimer = this.#context.ports.clock.after(delayMs, () => {
+      this.#reached = storeTime
+      this.wake()
+    })
+  }
+
+  #rest(): void {
+    for (const resolve of this.#resting.splice(0)) resolve()
+  }
+}

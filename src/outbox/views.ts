@@ -1,0 +1,123 @@
+import { equal } from '../core/json.js'
+import type { Lane, OperationRecord } from '../core/records.js'
+import type { ReadInfo, SyncState, View } from '../core/types.js'
+import { type Edit, type Projection, project, type Snapshot } from '../core/view.js'
+import type { Context } from './context.js'
+import { isDirty } from './drafts.js'
+import { editsOf, type Mutations } from './edits.js'
+import { checkEntityId } from './freeze.js'
+import { readReceipts } from './ledger.js'
+import { storedName } from './local-ids.js'
+import type { Transaction } from './transaction.js'
+
+// The first data that a view gets may be from a read that began this long ago.
+const STALE_MS = 60_000
+const SNAPSHOTS_KEPT = 4
+const VIEWS_KEPT = 2000
+const FIRST_RECEIPTS = 8
+
+export function syncState(lane: Lane | undefined, dirty: boolean): SyncState {
+  const attempts = Object.values(lane?.attempts ?? {})
+  if (attempts.some(({ review }) => review)) return 'needs_review'
+  if (attempts.some(({ inFlight }) => inFlight)) return 'sending'
+  return lane?.size ? 'waiting' : dirty ? 'draft' : 'committed'
+}
+
+/** Lays operations over the server's data. */
+export class Views {
+  readonly mutations: Mutations = new Map()
+  readonly #context: Context
+  /** For each view, the data that it was given lately, newest first, and the one that it stands on. */
+  readonly #memory = new Map<string, { recent: Snapshot[]; inUse: Snapshot }>()
+
+  constructor(context: Context) {
+    this.#context = context
+  }
+
+  async view<Value>(name: string, value: Value | undefined, read: ReadInfo = {}): Promise<View<Value>> {
+    checkEntityId(name)
+    const { database, queue } = this.#context
+    await queue.caughtUp()
+    return database.read(async (tx) => {
+      const entityId = await storedName(tx, name)
+      const [lane, draft, operations] = await Promise.all([
+        tx.lane(entityId),
+        tx.store.get('drafts', entityId),
+        tx.operationsOf(entityId),
+      ])
+      const entities = new Map([[entityId, { value, revision: read.revision }]])
+      // Receipts are read back only as far as the data lacks them.
+      for (let limit = FIRST_RECEIPTS; ; limit *= FIRST_RECEIPTS) {
+        const receipts = await readReceipts(tx, entityId, limit)
+        const edits = await editsOf(tx, receipts, operations, this.mutations)
+        const stored = edits.flatMap(({ sent, snapshot }) =>
+          sent && snapshot ? parseSnapshot(snapshot) : [],
+        )
+        const projection = this.project(tx, entityId, entities, read.fetchedAt, edits, stored.reverse())
+        if (receipts.length === limit && projection.overlay.length === edits.length) continue
+        const shown = projection.values.get(entityId) as Value | undefined
+        this.#noteChain(entityId, projection, operations, shown)
+        return { entityId, value: shown, state: syncState(lane, isDirty(draft)) }
+      }
+    })
+  }
+
+  /** What an entity's view stands on, to be stored with an edit that must not be applied twice. */
+  snapshotOf(entityId: string): string | undefined {
+    const snapshot = this.#memory.get(entityId)?.inUse
+    return snapshot && JSON.stringify({ ...snapshot, entities: [...snapshot.entities] })
+  }
+
+  project(
+    tx: Transaction,
+    key: string,
+    entities: Snapshot['entities'],
+    fetchedAt: number | undefined,
+    edits: Edit[],
+    stored: Snapshot[] = [],
+  ): Projection {
+    const memory = this.#memory.get(key)
+    const known = memory ? [...new Set([...memory.recent, memory.inUse])] : []
+    const same = [...known, ...stored].find((snapshot) => equal([...snapshot.entities], [...entities]))
+    const { sends, settles } = tx.meta
+    const hadData = known.some((snapshot) =>
+      [...snapshot.entities.values()].some(({ value }) => value !== undefined),
+    )
+    const staleSince = hadData ? undefined : tx.wallNow - STALE_MS
+    const newest = { ...(same ?? { entities, sends, settles, staleSince }), fetchedAt }
+    const snapshots = [newest, ...known.filter((snapshot) => snapshot !== same)]
+    const projection = project([...snapshots, ...stored], edits)
+    this.#memory.delete(key)
+    this.#memory.set(key, { recent: snapshots.slice(0, SNAPSHOTS_KEPT), inUse: projection.snapshot })
+    if (this.#memory.size > VIEWS_KEPT) this.#memory.delete(this.#memory.keys().next().value as string)
+    return projection
+  }
+
+  /** A save made on this view has seen its operations, and may follow them. */
+  #noteChain(
+    entityId: string,
+    { snapshot, overlay }: Projection,
+    operations: OperationRecord[],
+    shown: unknown,
+  ): void {
+    const [first] = overlay
+    const last = overlay.at(-1)
+    if (!first || !last || first.base === undefined) return
+    const revision = snapshot.entities.get(entityId)?.revision ?? first.base
+    const isOneChain = operations.every(
+      ({ operationId, follows }) => follows || operationId <= first.operationId,
+    )
+    // Between two committed saves that are not joined lies somebody else's, which the view lacks.
+    const isUnbroken = overlay.every(
+      ({ base }, at) => !at || base === undefined || base === overlay[at - 1]?.committed?.revision,
+    )
+    if (revision === first.base && isOneChain && isUnbroken) {
+      this.#context.chains.viewed(entityId, revision, first.operationId, last.operationId, shown)
+    }
+  }
+}
+
+function parseSnapshot(text: string): Snapshot {
+  const snapshot = JSON.parse(text)
+  return { ...snapshot, entities: new Map(snapshot.entities) }
+}
