@@ -1,0 +1,2 @@
+export type { ManualClock } from './clock.js'
+export { createMemoryDevice, type MemoryDevice, type MemoryDeviceOptions } from './device.js'
