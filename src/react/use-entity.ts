@@ -1,0 +1,25 @@
+import type { Outbox, ReadInfo, View } from '../index.js'
+import { concernsEntity } from './concerns.js'
+import { sameData } from './same-data.js'
+import { useLiveRead } from './use-live-read.js'
+
+/**
+ * The server's data with the operations that it lacks. It is `undefined` until storage has answered,
+ * because the bare data would show an edit as undone for a moment.
+ */
+export function useEntity<Value>(
+  outbox: Outbox,
+  entityId: string,
+  serverData: Value | undefined,
+  read?: ReadInfo,
+): View<Value> | undefined {
+  return useLiveRead<View<Value>>(outbox, {
+    key: entityId,
+    inputs: [serverData, read?.revision, read?.fetchedAt],
+    async read(previous) {
+      const view = await outbox.view(entityId, serverData, read)
+      return previous && sameData(previous, view) ? previous : view
+    },
+    concerns: (change, view) => concernsEntity(change, entityId, view?.entityId),
+  })
+}

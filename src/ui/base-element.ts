@@ -1,0 +1,113 @@
+import type { Outbox } from '../index.js'
+import type { Context, LabelOf } from './context.js'
+import { en } from './strings/en.js'
+import type { Strings } from './strings/strings.js'
+import { STYLES } from './styles.js'
+
+/** The properties of every element. */
+export interface ElementSettings {
+  /** The element is empty until it has one. */
+  outbox: Outbox | undefined
+  /** Replaces any of the English strings. */
+  strings: Partial<Strings> | undefined
+  /** The `entityId` by default. */
+  labelOf: LabelOf | undefined
+}
+
+type BaseElement = abstract new () => HTMLElement & ElementSettings & { render(context: Context): Node }
+
+/** A function, because `HTMLElement` does not exist when a server imports this module. */
+export function createBaseElement(): BaseElement {
+  // Unlike a <style> element, a constructed sheet passes a strict Content Security Policy.
+  const sheet = new CSSStyleSheet()
+  sheet.replaceSync(STYLES)
+
+  return class extends HTMLElement implements ElementSettings {
+    readonly #root = this.attachShadow({ mode: 'open' })
+    #outbox: Outbox | undefined
+    #overrides: Partial<Strings> | undefined
+    #strings = en
+    #labelOf: LabelOf | undefined
+    #mounted: AbortController | undefined
+    #drawers: (() => void)[] = []
+
+    render(_context: Context): Node {
+      return new DocumentFragment()
+    }
+
+    get outbox(): Outbox | undefined {
+      return this.#outbox
+    }
+
+    set outbox(outbox: Outbox | undefined) {
+      if (outbox === this.#outbox) return
+      this.#outbox = outbox
+      this.#mount()
+    }
+
+    get strings(): Partial<Strings> | undefined {
+      return this.#overrides
+    }
+
+    set strings(overrides: Partial<Strings> | undefined) {
+      this.#overrides = overrides
+      this.#strings = { ...en, ...overrides }
+      this.#draw()
+    }
+
+    get labelOf(): LabelOf | undefined {
+      return this.#labelOf
+    }
+
+    set labelOf(labelOf: LabelOf | undefined) {
+      this.#labelOf = labelOf
+      this.#draw()
+    }
+
+    connectedCallback(): void {
+      this.#root.adoptedStyleSheets = [sheet]
+      // A property that was set before `defineElements()` hides its accessor.
+      for (const name of ['strings', 'labelOf', 'outbox']) {
+        if (!Object.hasOwn(this, name)) continue
+        const value: unknown = Reflect.get(this, name)
+        Reflect.deleteProperty(this, name)
+        Reflect.set(this, name, value)
+      }
+      this.#mount()
+    }
+
+    disconnectedCallback(): void {
+      this.#mount()
+    }
+
+    #draw(): void {
+      for (const draw of this.#drawers) draw()
+    }
+
+    #mount(): void {
+      this.#mounted?.abort()
+      this.#drawers = []
+      this.#root.replaceChildren()
+      const outbox = this.#outbox
+      if (!outbox || !this.isConnected) return
+
+      this.#mounted = new AbortController()
+      const { signal } = this.#mounted
+      const currentStrings = (): Strings => this.#strings
+      this.#root.append(
+        this.render({
+          outbox,
+          signal,
+          get strings() {
+            return currentStrings()
+          },
+          labelOf: (subject) => this.#labelOf?.(subject) ?? subject.entityId,
+          onChange: (draw) => this.#drawers.push(draw),
+        }),
+      )
+      const unsubscribe = outbox.subscribe(() => this.#draw())
+      signal.addEventListener('abort', () => unsubscribe())
+      this.#draw()
+    }
+  }
+}

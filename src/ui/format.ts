@@ -1,0 +1,22 @@
+import type { Strings } from './strings/strings.js'
+
+export function formatCount(count: number, { locale }: Strings): string {
+  return count.toLocaleString(locale)
+}
+
+export function formatTime(time: number, { locale }: Strings): string {
+  const date = new Date(time)
+  return date.toDateString() === new Date().toDateString()
+    ? date.toLocaleTimeString(locale)
+    : date.toLocaleString(locale)
+}
+
+export function formatWait(waitMs: number, { locale }: Strings): string {
+  const format = new Intl.RelativeTimeFormat(locale)
+  const seconds = Math.ceil(waitMs / 1000)
+  return seconds < 120 ? format.format(seconds, 'second') : format.format(Math.round(seconds / 60), 'minute')
+}
+
+export function formatFailure(error: unknown, strings: Strings): string {
+  return strings.failure(error instanceof Error ? error.message : String(error))
+}
