@@ -13,7 +13,8 @@ export const PROGRAMS = {
     setting: 'HOLDPOST_CHROMIUM',
     commands: ['chromium', 'chromium-browser', 'google-chrome'],
     debian: ['chromium'],
-    download: 'chrome',
+    // For Linux on Arm, the installer would fetch an x86 build.
+    download: process.platform === 'linux' && process.arch !== 'x64' ? undefined : 'chrome',
   },
   firefox: {
     title: 'Firefox',
@@ -36,7 +37,8 @@ export const PROGRAMS = {
   },
   postgres: {
     title: 'PostgreSQL',
-    setting: 'HOLDPOST_INITDB',
+    setting: 'POSTGRES_BIN',
+    settingIsFolder: true,
     commands: ['initdb'],
     debian: ['postgresql'],
     // Debian keeps the server's programs off PATH.
@@ -54,9 +56,9 @@ export function findOnPath(commands, otherFolders = []) {
 
 /** The program's path: from its setting, else from PATH, else from an earlier download. */
 export function findProgram(name) {
-  const { setting, commands, folders, download } = PROGRAMS[name]
-  const chosen = process.env[setting]
-  if (chosen && !existsSync(chosen)) throw new Error(`${setting} names ${chosen}, which does not exist.`)
+  const { setting, settingIsFolder, commands, folders, download } = PROGRAMS[name]
+  const chosen = process.env[setting] && join(process.env[setting], settingIsFolder ? commands[0] : '')
+  if (chosen && !existsSync(chosen)) throw new Error(`${setting} leads to ${chosen}, which does not exist.`)
   return chosen || (findOnPath(commands, folders?.()) ?? (download && findDownload(download)))
 }
 
@@ -67,8 +69,8 @@ function findDownload(browser) {
 }
 
 export function describeMissing(name) {
-  const { title, setting, commands, debian } = PROGRAMS[name]
-  return `${title} is missing. Install it (on Debian: apt-get install ${debian.join(' ')}), or set ${setting} to the path of ${commands[0]}.`
+  const { title, setting, settingIsFolder, commands, debian } = PROGRAMS[name]
+  return `${title} is missing. Install it (on Debian: apt-get install ${debian.join(' ')}), or set ${setting} to the ${settingIsFolder ? 'folder' : 'path'} of ${commands[0]}.`
 }
 
 export function requireProgram(name) {
