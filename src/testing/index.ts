@@ -1,2 +1,5 @@
+export type { AcceptanceOptions, AppDriver } from './acceptance/index.js'
+export { runAcceptance } from './acceptance/index.js'
+export * from './memory/index.js'
 export type { Exchange, FaultProxy, FaultProxyOptions, Faults } from './proxy/index.js'
 export { startFaultProxy } from './proxy/index.js'
