@@ -1,0 +1,85 @@
+import type { SyncState, View } from 'holdpost'
+import { useDrafts } from 'holdpost/react'
+import { memo, type ReactNode } from 'react'
+import type { Document, Label, ListedDocument } from '../../shared.js'
+import { DOCUMENT, idOf } from '../entities.js'
+import { outbox } from '../outbox.js'
+import { linkTo } from '../route.js'
+import { useStrings } from '../strings/index.js'
+import { useAction } from '../use-action.js'
+import { startDocument } from '../writes.js'
+import { FileImport } from './file-import.js'
+import { StateChip } from './state-chip.js'
+
+interface RowProps {
+  id: string
+  title: string | undefined
+  label: string | undefined
+  state: SyncState
+  isOpen: boolean
+}
+
+const Row = memo(function Row({ id, title, label, state, isOpen }: RowProps): ReactNode {
+  const strings = useStrings()
+  return (
+    <li>
+      <a href={linkTo(id)} aria-current={isOpen && 'page'}>
+        <bdi className="name">{title || strings.untitled}</bdi>
+        {state !== 'committed' && <StateChip state={state} />}
+        {label && <bdi className="note">{label}</bdi>}
+      </a>
+    </li>
+  )
+})
+
+interface Props {
+  documents: View<ListedDocument>[] | undefined
+  labels: View<Label>[] | undefined
+  openId: string | undefined
+}
+
+export function DocumentList({ documents, labels, openId }: Props): ReactNode {
+  const strings = useStrings()
+  const [message, run] = useAction()
+  const drafts = useDrafts<Document>(outbox, { prefix: DOCUMENT })
+
+  const labelById = new Map(labels?.map(({ entityId, value }) => [idOf(entityId), value?.label]))
+  const rows = new Map<string, View<{ title: string }>>(documents?.map((view) => [view.entityId, view]))
+  // A document that was never saved is in no list but the drafts.
+  for (const { entityId, value } of drafts ?? []) {
+    if (!rows.has(entityId)) rows.set(entityId, { entityId, value, state: 'draft' })
+  }
+
+  async function start(): Promise<void> {
+    location.hash = linkTo(await startDocument())
+  }
+
+  return (
+    <nav className="card documents" aria-labelledby="documents">
+      <h2 id="documents">{strings.documents}</h2>
+      <div className="row">
+        <button type="button" name="new" onClick={() => run(start)}>
+          {strings.newDocument}
+        </button>
+        <FileImport />
+      </div>
+      <p role="status">{message}</p>
+      {documents && drafts && rows.size === 0 && <p className="note">{strings.noDocuments}</p>}
+      <ul>
+        {[...rows.values()].map(({ entityId, value, state }) => {
+          const id = idOf(entityId)
+          return (
+            <Row
+              key={id}
+              id={id}
+              title={value?.title}
+              label={labelById.get(id)}
+              state={state}
+              isOpen={id === openId}
+            />
+          )
+        })}
+      </ul>
+    </nav>
+  )
+}

@@ -1,0 +1,9 @@
+/** An entity's id is its kind's prefix and its own id. Each entity is a lane of its own. */
+export const DOCUMENT = 'document/'
+export const LABEL = 'label/'
+export const TASK = 'task/'
+
+export const idOf = (entityId: string): string => entityId.slice(entityId.indexOf('/') + 1)
+
+export const documentUrl = (id: string): string => `/api/documents/${encodeURIComponent(id)}`
+export const labelUrl = (id: string): string => `/api/labels/${encodeURIComponent(id)}`

@@ -1,0 +1,24 @@
+/** The server's lists, with the operations that they lack. */
+import type { View } from 'holdpost'
+import { useList } from 'holdpost/react'
+import { outbox } from './outbox.js'
+import { useRead } from './reads.js'
+
+const NO_ITEMS: never[] = []
+
+export function useServerList<Item extends { id: string; revision?: string }>(
+  prefix: string,
+  url: string,
+): { views: View<Item>[] | undefined; items: Item[] } {
+  const { data } = useRead<Item[]>(url)
+  const items = data?.value ?? NO_ITEMS
+  const views = useList(outbox, {
+    prefix,
+    items,
+    idOf: (item) => item.id,
+    revisionOf: (item) => item.revision,
+    // Before the first read, the empty list is older than every receipt.
+    fetchedAt: data?.fetchedAt ?? 0,
+  })
+  return { views, items }
+}

@@ -1,0 +1,68 @@
+import { en as ui } from 'holdpost/ui'
+
+export const en = {
+  ui,
+  languageName: 'English',
+  workbench: 'Holdpost workbench',
+  language: 'Language',
+  connection: 'Connection',
+  demoSignIn: 'Demo sign-in',
+  switchUser: 'Switch',
+
+  documents: 'Documents',
+  document: 'Document',
+  noDocuments: 'No documents yet.',
+  newDocument: 'New document',
+  untitled: 'Untitled',
+  draft: 'Draft',
+  importFiles: 'Import files',
+  imported: (done: number, total: number) => `Files put in the outbox: ${done} of ${total}`,
+  notUtf8: 'is not UTF-8. Save it as UTF-8 and import it again.',
+  notText: 'has NUL bytes, so it is binary or UTF-16. Save it as UTF-8 text.',
+  tooLarge: 'is larger than 2 MB.',
+
+  welcome: 'Open a document, or start a new one.',
+  welcomeHelp:
+    'Then switch the connection off, save, reload, and switch it on again. The outbox shows each step.',
+  notOnDevice: 'This document is not on this device.',
+  title: 'Title',
+  text: 'Text',
+  save: 'Save',
+  discardDraft: 'Discard draft',
+  confirmDiscard: 'Discard the edits that you have not saved?',
+  delete: 'Delete',
+  confirmDelete: 'Delete this document?',
+  notStored: (message: string) => `What you typed is not stored yet: ${message}`,
+  compare: 'Compare',
+  label: 'Label',
+  setLabel: 'Set label',
+  labelHelp: 'Last write wins, by the time of the edit.',
+
+  assistant: 'Assistant',
+  assistantHelp: 'Rule-based, not a model. It fills in an empty title and lists dates, emails and amounts.',
+  fillIn: 'Fill in',
+  filledIn: 'Filled in. Check the draft, then save it.',
+  nothingToFillIn: 'Found nothing to fill in.',
+  typedMeanwhile: 'You typed in the meantime, so the assistant changed nothing.',
+  facts: { dates: 'Dates', emails: 'Emails', amounts: 'Amounts' },
+
+  tasks: 'Retrieval tasks',
+  task: 'Task',
+  query: 'Search your documents on the server',
+  submitTask: 'Submit task',
+  noHits: 'No document matches.',
+
+  faults: 'Faults',
+  faultsHelp: 'What happens to this device’s writes',
+  healthy: 'Nothing goes wrong',
+  loseReplies: 'Replies are lost',
+  fail: 'The server answers 503',
+  secondDevice: 'Second device',
+  secondDeviceHelp: 'Changes the open document on the server, even while this device is offline.',
+  secondDeviceText: 'What it writes',
+  secondDeviceExample: 'From my phone',
+  addLine: 'Add a line',
+  secondDeviceDone: 'The second device has saved.',
+}
+
+export type AppStrings = typeof en

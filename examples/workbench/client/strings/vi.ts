@@ -1,0 +1,68 @@
+import { vi as ui } from 'holdpost/ui'
+import type { AppStrings } from './en.js'
+
+/** Vietnamese, translated by a model. */
+export const vi: AppStrings = {
+  ui,
+  languageName: 'Tiếng Việt',
+  workbench: 'Bàn làm việc Holdpost',
+  language: 'Ngôn ngữ',
+  connection: 'Kết nối',
+  demoSignIn: 'Đăng nhập thử',
+  switchUser: 'Đổi',
+
+  documents: 'Tài liệu',
+  document: 'Tài liệu',
+  noDocuments: 'Chưa có tài liệu nào.',
+  newDocument: 'Tài liệu mới',
+  untitled: 'Chưa có tiêu đề',
+  draft: 'Bản nháp',
+  importFiles: 'Nhập tệp',
+  imported: (done, total) => `Đã đưa ${done} trên ${total} tệp vào hộp thư đi`,
+  notUtf8: 'không phải UTF-8. Hãy lưu lại dưới dạng UTF-8 rồi nhập lại.',
+  notText: 'chứa byte NUL, nên là tệp nhị phân hoặc UTF-16. Hãy lưu lại dưới dạng văn bản UTF-8.',
+  tooLarge: 'lớn hơn 2 MB.',
+
+  welcome: 'Hãy mở một tài liệu hoặc tạo tài liệu mới.',
+  welcomeHelp: 'Sau đó tắt kết nối, lưu, tải lại trang rồi bật kết nối. Hộp thư đi sẽ cho thấy từng bước.',
+  notOnDevice: 'Tài liệu này không có trên thiết bị này.',
+  title: 'Tiêu đề',
+  text: 'Nội dung',
+  save: 'Lưu',
+  discardDraft: 'Bỏ bản nháp',
+  confirmDiscard: 'Bỏ những chỉnh sửa chưa lưu?',
+  delete: 'Xóa',
+  confirmDelete: 'Xóa tài liệu này?',
+  notStored: (message) => `Nội dung bạn gõ chưa được lưu trữ: ${message}`,
+  compare: 'So sánh',
+  label: 'Nhãn',
+  setLabel: 'Đặt nhãn',
+  labelHelp: 'Lần sửa sau cùng được giữ, tính theo lúc sửa.',
+
+  assistant: 'Trợ lý',
+  assistantHelp:
+    'Chạy theo quy tắc, không phải mô hình. Trợ lý điền tiêu đề còn trống và liệt kê ngày, email, số tiền.',
+  fillIn: 'Điền giúp',
+  filledIn: 'Đã điền. Hãy kiểm tra bản nháp rồi lưu.',
+  nothingToFillIn: 'Không có gì để điền.',
+  typedMeanwhile: 'Bạn vừa gõ thêm nên trợ lý không sửa gì.',
+  facts: { dates: 'Ngày', emails: 'Email', amounts: 'Số tiền' },
+
+  tasks: 'Tác vụ truy xuất',
+  task: 'Tác vụ',
+  query: 'Tìm trong tài liệu của bạn trên máy chủ',
+  submitTask: 'Gửi tác vụ',
+  noHits: 'Không có tài liệu nào khớp.',
+
+  faults: 'Giả lập sự cố',
+  faultsHelp: 'Điều xảy ra với các lần ghi của thiết bị này',
+  healthy: 'Không có sự cố',
+  loseReplies: 'Phản hồi bị mất',
+  fail: 'Máy chủ trả về 503',
+  secondDevice: 'Thiết bị thứ hai',
+  secondDeviceHelp: 'Sửa tài liệu đang mở trên máy chủ, kể cả khi thiết bị này ngoại tuyến.',
+  secondDeviceText: 'Nội dung sẽ ghi',
+  secondDeviceExample: 'Từ điện thoại của tôi',
+  addLine: 'Thêm một dòng',
+  secondDeviceDone: 'Thiết bị thứ hai đã lưu.',
+}
