@@ -3,6 +3,7 @@ import { BATCH_HEADERS, type BatchOperation, type EnvelopeResult } from '../../p
 import { KEY } from '../../protocol/headers.js'
 import { type Answer, asBuffer } from './answer.js'
 import { Refusal } from './problems.js'
+import { decodeSegment } from './routes.js'
 
 /** Only the lane is checked at first: any other fault is that one operation's. */
 export type RawOperation = Record<string, unknown> & { lane: number }
@@ -60,6 +61,8 @@ export function parseTarget(target: string, origin: string): URL {
   if (url?.pathname !== path) {
     throw new Refusal('not-batchable', '"url" must be a normalised path, with or without a query.')
   }
+  // Routers throw on a path that does not decode.
+  decodeSegment(path)
   return url
 }
 

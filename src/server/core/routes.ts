@@ -47,7 +47,7 @@ export function parseRoute(pattern: string, options: RouteOptions, defaultBodyBy
 
 /** The path with the parameters' names left out, and so the same in every router's spelling. */
 export function shapeOf(path: string): string {
-  return path.replace(/\/:[^/]+/g, '/:')
+  return path.replace(/\/:\w+/g, '/:')
 }
 
 /**

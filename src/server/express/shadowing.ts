@@ -1,7 +1,8 @@
 /** The parts of Express's router that are read here. */
 export interface Layer {
-  match(path: string): boolean
-  path?: string
+  /** Mounted at the root, and so a match for every path. */
+  slash: boolean
+  matchers: ((path: string) => { path: string } | false)[]
   handle: { stack?: Layer[] }
   route?: Route
 }
@@ -15,12 +16,15 @@ interface Route {
 /** Gives the handlers of the first route that would take this request. A mounted app is not looked into. */
 export function firstHandlers(stack: Layer[], method: string, path: string): object[] | undefined {
   for (const layer of stack) {
-    if (!layer.match(path)) continue
+    const match = layer.slash ? { path: '' } : layer.matchers.map((matches) => matches(path)).find(Boolean)
+    if (!match) continue
     const { route, handle } = layer
     if (route?.methods[method] && !isMiddleware(route)) {
       return route.stack.filter((step) => step.method === method).map((step) => step.handle)
     }
-    const nested = handle.stack && firstHandlers(handle.stack, method, path.slice(layer.path?.length) || '/')
+    const nested =
+      handle.stack &&
+      firstHandlers(handle.stack, method, path.slice(match.path.replace(/\/$/, '').length) || '/')
     if (nested) return nested
   }
   return undefined

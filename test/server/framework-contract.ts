@@ -1,0 +1,122 @@
+import { expect, test } from 'vitest'
+import { type Caller, entry, key, summary } from './caller.js'
+
+export type RunningApp = Caller & { effects(): Promise<string[]> }
+
+export function photoForm(...bytes: number[]): FormData {
+  const form = new FormData()
+  form.set('title', 'Dunes')
+  form.set('photo', new File([Uint8Array.from(bytes)], 'dunes.png', { type: 'image/png' }))
+  return form
+}
+
+/** A form with one boundary for all its copies, as an outbox stores it. */
+async function frozen(form: FormData): Promise<[ArrayBuffer, Record<string, string>]> {
+  const response = new Response(form)
+  return [await response.arrayBuffer(), { 'content-type': response.headers.get('content-type') ?? '' }]
+}
+
+const MERGE_PATCH = { 'content-type': 'application/merge-patch+json' }
+
+/** What the notes app must do on every framework. `start` gives it with empty tables. */
+export function frameworkContract(start: () => Promise<RunningApp>): void {
+  test('JSON: runs once, replays, and refuses a reused key or a stale base', async () => {
+    const app = await start()
+    const first = await app.put('1', 'a', key('k'))
+    const copy = await app.put('1', 'a', key('k'))
+    expect([first, copy].map(summary)).toEqual(['200 stored', '200 replayed'])
+    expect(copy).toMatchObject({ body: '{"id":"1","text":"a"}', headers: { etag: '"1"' } })
+    expect(summary(await app.put('1', 'b', key('k')))).toBe('422 key-reused')
+    expect(summary(await app.put('1', 'b', { 'if-match': '"9"' }))).toBe('412 conflict stored')
+    expect(summary(await app.put('1', 'b', { authorization: undefined }))).toBe('401')
+    expect(await app.effects()).toEqual(['a'])
+  })
+
+  test('merge patch', async () => {
+    const app = await start()
+    const patch = (body: string) => app.send('PATCH', '/api/notes/1', body, { ...MERGE_PATCH, ...key('k') })
+    const [first, copy, other] = [
+      await patch('{"a":null}'),
+      await patch('{"a":null}'),
+      await patch('{"a":1}'),
+    ]
+    expect([first, copy, other].map(summary)).toEqual(['201 stored', '201 replayed', '422 key-reused'])
+    expect([first.cookies, copy.cookies, first.headers.etag]).toEqual([['seen=1'], [], undefined])
+    expect(await app.effects()).toEqual(['{"a":null}'])
+  })
+
+  test('multipart', async () => {
+    const app = await start()
+    const upload = ([body, type]: Awaited<ReturnType<typeof frozen>>) =>
+      app.send('POST', '/api/photos', body, { ...type, ...key('k') })
+    const form = await frozen(photoForm(0, 255))
+    const seen = [await upload(form), await upload(form), await upload(await frozen(photoForm(0, 254)))]
+    expect(seen.map(summary)).toEqual(['201 stored', '201 replayed', '422 key-reused'])
+    expect(await app.effects()).toEqual(['["Dunes","dunes.png",[0,255]]'])
+  })
+
+  test('an empty body', async () => {
+    const app = await start()
+    const remove = () => app.send('DELETE', '/api/notes/1', undefined, key('k'))
+    expect([await remove(), await remove()].map(summary)).toEqual(['204 stored', '204 replayed'])
+    expect(await app.effects()).toEqual(['deleted'])
+  })
+
+  test('a batch holds the same operations as single requests do', async () => {
+    const app = await start()
+    const operations = [
+      entry(0, '1?v=1', 'ü', { headers: key('put') }),
+      entry(0, '1', 'b', { follows: 0 }),
+      entry(0, '1', '', {
+        method: 'PATCH',
+        body: '{ "a": 1 }',
+        headers: { ...MERGE_PATCH, ...key('patch') },
+      }),
+      { lane: 0, method: 'DELETE', url: '/api/notes/1', headers: key('delete') },
+    ]
+    expect((await app.batch(operations)).map(summary)).toEqual([
+      '200 stored',
+      '200 stored',
+      '201 stored',
+      '204 stored',
+    ])
+    const singly = [
+      await app.put('1?v=1', 'ü', key('put')),
+      await app.send('PATCH', '/api/notes/1', '{ "a": 1 }', { ...MERGE_PATCH, ...key('patch') }),
+      await app.send('DELETE', '/api/notes/1', undefined, key('delete')),
+      await app.cancel('put'),
+    ]
+    expect(singly.map(summary)).toEqual(['200 replayed', '201 replayed', '204 replayed', '200 replayed'])
+    expect(await app.effects()).toEqual(['ü', 'b', '{"a":1}', 'deleted'])
+  })
+
+  test("a batch passes the route's own authorisation as the caller, and reaches nothing else", async () => {
+    const app = await start()
+    const operations = [
+      entry(0, 'locked', 'forbidden'),
+      entry(1, '1', '', { method: 'POST', url: '/api/photos' }),
+      entry(2, '1', 'allowed'),
+    ]
+    const results = await app.batch(operations, { authorization: 'Bearer bob' })
+    expect(results.map(summary)).toEqual(['403', '400 not-batchable', '200 stored'])
+    expect((await app.batch([entry(0, 'locked', 'mine')])).map(summary)).toEqual(['200 stored'])
+    expect(await app.effects()).toEqual(['allowed', 'mine'])
+  })
+
+  test('a batch of 250 operations and over 1 MB keeps the order of each lane', async () => {
+    const app = await start()
+    const operations = Array.from({ length: 250 }, (_, n) => entry(n % 10, `n${n % 10}`, 'x'.repeat(4300)))
+    const revisions = (await app.batch(operations)).map((result) => result?.headers.etag)
+    expect(revisions).toEqual(operations.map((_, n) => `"${Math.floor(n / 10) + 1}"`))
+  })
+
+  test('bad bodies get a 4xx', async () => {
+    const app = await start()
+    const status = async (body: string) => (await app.send('PUT', '/api/notes/1', body)).status
+    expect(await status('{"text":')).toBe(400)
+    expect(await status(`${'['.repeat(20_000)}${']'.repeat(20_000)}`)).toBe(400)
+    expect(await status(JSON.stringify({ text: 'x'.repeat(50_000) }))).toBe(413)
+    expect((await app.send('PATCH', '/api/notes/1', '{', MERGE_PATCH)).status).toBe(400)
+    expect(await app.effects()).toEqual([])
+  })
+}
