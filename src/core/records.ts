@@ -164,7 +164,7 @@ export interface DraftRecord extends DraftVersion {
   clean: boolean
   submitted?: { revision: number; payloadHash: string; operationId: string }
   /** Server revisions that its own receipts left behind, which a slow read may still bring. */
-  outgrown?: { revisions: (string | null)[]; at: number }
+  outgrown?: { revisions: Base['baseRevision'][]; at: number }
   clashes: DraftVersion[]
 }
 

@@ -118,8 +118,11 @@ export interface Change {
 
 export interface Draft<Value> {
   get(): Promise<DraftState<Value> | undefined>
-  /** Takes the server's value, unless the draft has edits that the server lacks. */
-  load(server: { value: Value; baseRevision?: string | null }): Promise<DraftState<Value>>
+  /**
+   * Takes the server's value, unless the draft has edits that the server lacks. With `fetchedAt`
+   * (`Date.now()` when the read began), data from before the draft's last receipt is ignored at any age.
+   */
+  load(server: { value: Value; baseRevision?: string | null; fetchedAt?: number }): Promise<DraftState<Value>>
   set(value: Value): Promise<DraftState<Value>>
   /** Changes the stored value. Throws `draft_changed` if it is no longer at `ifRevision`. */
   update(

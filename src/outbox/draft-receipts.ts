@@ -44,12 +44,10 @@ function rebase(
   value: unknown,
   revision: string | null | undefined,
 ): void {
-  if (draft.baseRevision !== undefined && draft.baseRevision !== revision) {
-    const revisions = [...(draft.outgrown?.revisions ?? []), draft.baseRevision]
-    draft.outgrown = {
-      revisions: revisions.filter((old) => old !== revision).slice(-OUTGROWN_KEPT),
-      at: tx.now,
-    }
+  const revisions = [...(draft.outgrown?.revisions ?? []), draft.baseRevision]
+  draft.outgrown = {
+    revisions: revisions.filter((old) => old !== revision).slice(-OUTGROWN_KEPT),
+    at: tx.now,
   }
   draft.baseValue = value
   draft.baseRevision = revision

@@ -108,11 +108,13 @@ export class Drafts {
       },
       load: async (server) => {
         const value = copy(server?.value)
-        const { baseRevision } = server
+        const { baseRevision, fetchedAt = Infinity } = server
         return change((draft, tx) => {
           const { outgrown } = draft
           const isSlowRead =
-            outgrown?.revisions.includes(baseRevision ?? null) && tx.now - outgrown.at < SLOW_READ_MS
+            outgrown &&
+            (fetchedAt + tx.meta.clockShift < outgrown.at ||
+              (outgrown.revisions.includes(baseRevision ?? null) && tx.now - outgrown.at < SLOW_READ_MS))
           if (!draft.clean || isSlowRead) return
           if (draft.baseRevision === baseRevision && equal(draft.value, value)) return
           const chain = chains.matching(draft.entityId, baseRevision)
