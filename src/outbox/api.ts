@@ -129,7 +129,7 @@ export interface Draft<Value> {
     change: Partial<Value> | ((value: Value) => Value),
     options?: { ifRevision?: number },
   ): Promise<DraftState<Value>>
-  /** Queues the value as it is at this call. One revision gives one operation. */
+  /** Queues the value as it is at this call, and fails if its `set` did. One revision gives one operation. */
   submit(request: WriteRequest): Promise<{ operationId: string }>
   /** Ends the first clash: keeps the current value, takes the other, or takes a new one. */
   resolveClash(choice: 'mine' | 'theirs' | { value: Value }): Promise<DraftState<Value>>

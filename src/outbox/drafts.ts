@@ -1,4 +1,4 @@
-import { demand, HoldpostError, messageOf } from '../core/errors.js'
+import { demand, HoldpostError, ignore, messageOf } from '../core/errors.js'
 import { LAST_ID } from '../core/ids.js'
 import { equal, isObject, toJson } from '../core/json.js'
 import type { Base, DraftRecord, DraftVersion } from '../core/records.js'
@@ -74,6 +74,8 @@ export class Drafts {
   readonly #context: Context
   /** What this outbox last handed out of each draft: what its person is taken to have seen. */
   readonly #seen = new Map<string, Base & { revision: number }>()
+  /** Rejects while the stored value is older than the last one that was set. */
+  readonly #stored = new Map<string, Promise<unknown>>()
 
   constructor(context: Context) {
     this.#context = context
@@ -101,7 +103,15 @@ export class Drafts {
       })
       return this.#handOut(name, draft)
     }
-    return {
+    const changesValue = <Result>(call: () => Promise<Result>, isSet?: boolean): Promise<Result> => {
+      const before = this.#stored.get(name)
+      const result = call()
+      const stored = isSet ? result : result.catch(() => before)
+      this.#stored.set(name, stored)
+      stored.catch(ignore)
+      return result
+    }
+    const calls: Draft<Value> = {
       get: async () => {
         const state = this.#handOut<Value>(name, await database.read((tx) => readDraft(tx, name)))
         return state.value === undefined ? undefined : state
@@ -166,6 +176,12 @@ export class Drafts {
       },
       submit: async (request) => this.#submit(name, request),
     }
+    return {
+      ...calls,
+      set: (value) => changesValue(() => calls.set(value), true),
+      update: (given, options) => changesValue(() => calls.update(given, options)),
+      discard: () => changesValue(calls.discard),
+    }
   }
 
   #handOut<Value>(name: string, draft: DraftRecord): DraftState<Value> {
@@ -180,7 +196,7 @@ export class Drafts {
     // The value is read in the order of the calls, before later typing. Hashing must wait outside.
     const reading = database.read(async (tx) => mustExist(await readDraft(tx, name)))
     let read: DraftRecord
-    const captured = reading.then((draft) => {
+    const captured = Promise.all([reading, this.#stored.get(name)]).then(([draft]) => {
       read = draft
       const { value: body, baseRevision, baseValue } = draft
       return capture({ ...request, entityId: name, body, baseRevision, baseValue }, settings)
