@@ -1,0 +1,72 @@
+import { Lab } from './lab.mjs'
+import { Profiler } from './profiler.mjs'
+
+const DEFAULT_RUNS = 5
+
+/**
+ * @typedef {object} Case
+ * @property {string} contender
+ * @property {string} [id] Its name in the results, where the contender's is not enough.
+ * @property {number} [runs] Fewer than the default, for a case that takes long.
+ * @property {string} [side] Cases that mostly wait run once, with all sides at the same time.
+ */
+
+const idOf = ({ id, contender }) => id ?? contender
+
+function describe(figures) {
+  return Object.entries(figures)
+    .map(([name, value]) => `${name} ${Number.isInteger(value) ? value : value.toFixed(2)}`)
+    .join(', ')
+}
+
+/** Each round starts one case later, so that none always follows the same other. */
+function interleave(cases, runs) {
+  const runsOf = (entry) => runs ?? entry.runs ?? DEFAULT_RUNS
+  const order = []
+  for (let round = 0; cases.some((entry) => round < runsOf(entry)); round++) {
+    const first = round % cases.length
+    order.push(...[...cases.slice(first), ...cases.slice(0, first)].filter((entry) => round < runsOf(entry)))
+  }
+  return order
+}
+
+/** Gives `{ [case]: { samples, error } }`. A case that fails keeps no figures, and the others go on. */
+export async function runCases(scenario, cases, { runs, profile, scriptFolder }) {
+  const results = Object.fromEntries(cases.map((entry) => [idOf(entry), { samples: [] }]))
+  const profilers = new Map(
+    profile
+      ? cases.map((entry) => [entry, new Profiler(`${scenario.name}.${idOf(entry)}`, scriptFolder)])
+      : [],
+  )
+
+  async function take(lab, entry) {
+    const id = idOf(entry)
+    if (results[id].error) return
+    try {
+      const measure = () => scenario.measure(lab, entry)
+      const figures = await (lab ? lab.sample(entry.contender, measure, profilers.get(entry)) : measure())
+      results[id].samples.push(figures)
+      console.log(`  ${id}: ${describe(figures)}`)
+    } catch (error) {
+      results[id] = { samples: [], error: error.message }
+      console.error(`  ${id} FAILED: ${error.message}`)
+    }
+  }
+
+  async function takeInOneLab(order) {
+    if (order.length === 0) return
+    const lab = scenario.needsBrowser === false ? undefined : await Lab.start(scriptFolder)
+    try {
+      for (const entry of order) await take(lab, entry)
+    } finally {
+      await lab?.close()
+    }
+  }
+
+  const sides = new Set(cases.flatMap(({ side }) => side ?? []))
+  const onSide = (side) => cases.filter((entry) => entry.side === side)
+  await takeInOneLab(interleave(onSide(undefined), runs))
+  await Promise.all([...sides].map((side) => takeInOneLab(onSide(side))))
+  for (const profiler of profilers.values()) profiler.print()
+  return results
+}

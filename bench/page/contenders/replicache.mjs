@@ -1,0 +1,66 @@
+import { Replicache } from 'replicache'
+import { ReplicacheImpl } from 'replicache/impl'
+import { USER } from '../../workload.mjs'
+import { HEADERS } from '../requests.mjs'
+import { createWatch } from '../watch.mjs'
+
+/** Replicache writes to IndexedDB in idle time, and has no public event for it. */
+function observePersisting(onStart) {
+  const { persist } = ReplicacheImpl.prototype
+  ReplicacheImpl.prototype.persist = async function () {
+    const onEnd = onStart()
+    await persist.call(this)
+    onEnd()
+  }
+}
+
+export function open() {
+  const watch = createWatch()
+  let mutated = 0
+  let saved = 0
+  observePersisting(() => {
+    const covered = mutated
+    return () => {
+      saved = covered
+      watch.changed()
+    }
+  })
+
+  const replicache = new Replicache({
+    name: USER,
+    pullURL: '/api/replicache/pull',
+    mutators: { save: (tx, { id, body }) => tx.set(id, body) },
+    async pusher(request) {
+      const response = await fetch('/api/replicache/push', {
+        method: 'POST',
+        headers: HEADERS,
+        body: JSON.stringify(request),
+      })
+      const text = await response.text()
+      // Only a pull confirms a mutation. This stands in for the server's poke.
+      if (response.ok) replicache.pull({ now: true }).then(watch.changed, watch.changed)
+      return { httpRequestInfo: { httpStatusCode: response.status, errorMessage: response.ok ? '' : text } }
+    },
+  })
+  replicache.onSync = watch.changed
+
+  // Spares it the backoff that it built up while offline.
+  const pushNow = () => replicache.push({ now: true }).catch(watch.changed)
+  addEventListener('online', pushNow)
+  const queued = async () => {
+    // An empty query waits until the database is open.
+    await replicache.query(() => {})
+    return (await replicache.experimentalPendingMutations()).length
+  }
+
+  return {
+    async submit(write) {
+      await replicache.mutate.save(write)
+      mutated++
+    },
+    stored: () => watch.until(() => saved === mutated),
+    queued,
+    drained: () => watch.until(async () => (await queued()) === 0),
+    signedIn: pushNow,
+  }
+}

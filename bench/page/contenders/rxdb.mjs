@@ -1,0 +1,38 @@
+import { createRxDatabase } from 'rxdb'
+import { replicateRxCollection } from 'rxdb/plugins/replication'
+import { getRxStorageDexie } from 'rxdb/plugins/storage-dexie'
+import { sendJson } from '../requests.mjs'
+
+const KEY_LENGTH = 9
+
+// RxDB sends only a row's latest state. For every write to arrive, each must be a row.
+const schema = {
+  version: 0,
+  type: 'object',
+  primaryKey: 'key',
+  properties: {
+    key: { type: 'string', maxLength: KEY_LENGTH },
+    documentId: { type: 'string' },
+    title: { type: 'string' },
+    text: { type: 'string' },
+  },
+  required: ['key', 'documentId', 'title', 'text'],
+}
+
+export async function open() {
+  const database = await createRxDatabase({ name: 'bench', storage: getRxStorageDexie() })
+  const { writes } = await database.addCollections({ writes: { schema } })
+  const replication = replicateRxCollection({
+    collection: writes,
+    replicationIdentifier: 'bench',
+    push: { handler: (rows) => sendJson('POST', '/api/rxdb/push', rows) },
+  })
+
+  return {
+    submit: ({ id, body }) =>
+      writes.insert({ key: body.title.padStart(KEY_LENGTH, '0'), documentId: id, ...body }),
+    // Sent rows stay, so this is the queue only before a drain.
+    queued: () => writes.count().exec(),
+    drained: () => replication.awaitInSync(),
+  }
+}

@@ -1,0 +1,22 @@
+import { backlog, backlogLarge, open } from './backlog.mjs'
+import { faults } from './faults.mjs'
+import { idle, size } from './footprint.mjs'
+import { drain, drainKeys, drainOneEntity, endToEnd } from './sending.mjs'
+import { burst, submit } from './storing.mjs'
+import { throughput } from './throughput.mjs'
+
+export const SCENARIOS = [
+  size,
+  submit,
+  burst,
+  drain,
+  drainOneEntity,
+  drainKeys,
+  endToEnd,
+  open,
+  idle,
+  faults,
+  backlog,
+  backlogLarge,
+  throughput,
+]
