@@ -2,6 +2,7 @@ import fc from 'fast-check'
 import { createHoldpostServer } from 'holdpost/server'
 import { createSqliteStore } from 'holdpost/server/sqlite'
 import { expect, test } from 'vitest'
+import { DepthGuard } from '../../src/server/core/json.js'
 import { startApp } from './app.js'
 import { entry, key, summary } from './caller.js'
 import { openSqlite } from './databases.js'
@@ -183,4 +184,22 @@ test('mistakes in a route are named, and commit nothing', async () => {
   ])
   expect((await app.send('POST', '/api/orders')).body).toContain('wrapped as POST /orders')
   expect(await app.effects()).toEqual([])
+})
+
+test('nesting is measured exactly, wherever the chunks are cut', () => {
+  const depthOf = (value: unknown): number =>
+    typeof value === 'object' && value !== null ? 1 + Math.max(0, ...Object.values(value).map(depthOf)) : 0
+  const stringUnit = fc.constantFrom('"', '\\', '[', ']', '{', '}', 'ü')
+  fc.assert(
+    fc.property(fc.array(fc.jsonValue({ stringUnit })), fc.integer({ min: 1, max: 9 }), (value, size) => {
+      const bytes = Buffer.from(JSON.stringify(value))
+      const feed = (limit: number) => () => {
+        const guard = new DepthGuard(limit)
+        for (let start = 0; start < bytes.length; start += size)
+          guard.add(bytes.subarray(start, start + size))
+      }
+      expect(feed(depthOf(value))).not.toThrow()
+      expect(feed(depthOf(value) - 1)).toThrow('nested deeper')
+    }),
+  )
 })

@@ -10,7 +10,7 @@ import { type Database, postgresQuery, sqliteQuery, TABLES } from './notes.js'
 /** A database with the notes app's tables, closed when the test ends. */
 export type TestDatabase<Tx = unknown> = Database<Tx> & { effects(): Promise<string[]> }
 
-function withEffects<Tx>(database: Database<Tx>): TestDatabase<Tx> {
+export function withEffects<Tx>(database: Database<Tx>): TestDatabase<Tx> {
   const { store, query } = database
   const rows = () => store.transaction((tx) => query(tx, 'SELECT text FROM effects ORDER BY position'))
   return { ...database, effects: async () => (await rows()).map((row) => row.text as string) }

@@ -73,7 +73,8 @@ describe.each([
   })
 })
 
-const OPERATIONS = 10_000
+/** The full run, with 10,000, takes too long for every change. */
+const OPERATIONS = Number(process.env.KILL_RUN_OPERATIONS ?? 3000)
 const GROUP_SIZE = 20
 const SENDERS = 6
 const FAULTS = ['kill', 'kill', 'kill', 'restart', 'kill', 'kill', 'kill'] as const
@@ -85,7 +86,7 @@ test(`${OPERATIONS} operations, each sent twice, survive killed processes and a 
   const servers = await Promise.all([startProcess({ DATABASE }), startProcess({ DATABASE })])
   const textOf = (operation: BatchOperation): string => JSON.parse(operation.body ?? '').text
   // One in 50 comes on top and is rejected after writing, which must leave no effect.
-  const all = Array.from({ length: OPERATIONS * 1.02 }, (_, n) =>
+  const all = Array.from({ length: OPERATIONS + Math.ceil(OPERATIONS / 50) }, (_, n) =>
     entry(n, n % 51 ? '1' : 'rejected', `text-${n}`),
   )
   const answers = new Map(all.map((operation) => [operation, [] as string[]]))

@@ -360,3 +360,24 @@ test('a hook that throws changes no answer', async () => {
   expect(printed).toHaveBeenCalledOnce()
   printed.mockRestore()
 })
+
+test("a handler gets the framework's own request, with its body unread", async () => {
+  class FrameworkRequest extends Request {
+    readonly #extra = 'extra'
+    get extra() {
+      return this.#extra
+    }
+  }
+  const { holdpost } = startApp(await openSqlite())
+  const handler = holdpost.wrap('POST /echo', async (request) => ({
+    json: [
+      (request as FrameworkRequest).extra,
+      request.bodyUsed,
+      await request.clone().text(),
+      await request.text(),
+    ],
+  }))
+  const init = { method: 'POST', body: 'hello', headers: { authorization: 'Bearer ann' } }
+  const response = await handler(new FrameworkRequest('http://app.test/echo', init))
+  expect(await response.json()).toEqual(['extra', false, 'hello', 'hello'])
+})

@@ -3,15 +3,15 @@ import { Refusal } from './problems.js'
 
 const JSON_TYPE = /^application\/(?:[^;\s]+\+)?json\s*(?:;|$)/i
 const utf8 = new TextDecoder('utf-8', { fatal: true })
-const [QUOTE, BACKSLASH, OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [34, 92, 91, 93, 123, 125]
+const STRING_MARK = /["\\]/g
+const STRUCTURE_MARK = /["[\]{}]/g
 
 export function isJsonType(contentType: string | undefined): boolean {
   return contentType !== undefined && JSON_TYPE.test(contentType)
 }
 
 export function parseJson(bytes: Uint8Array, maxDepth: number): unknown {
-  const depth = new DepthGuard(maxDepth)
-  depth.add(bytes)
+  if (bytes.length > maxDepth) new DepthGuard(maxDepth).add(bytes)
   try {
     return JSON.parse(utf8.decode(bytes))
   } catch (error) {
@@ -31,22 +31,29 @@ export class DepthGuard {
   readonly #maxDepth: number
   #depth = 0
   #inString = false
-  #escaped = false
+  /** 1 when the last chunk ended between a backslash and what it escapes. */
+  #skip = 0
 
   constructor(maxDepth: number) {
     this.#maxDepth = maxDepth
   }
 
   add(chunk: Uint8Array): void {
-    for (const byte of asBuffer(chunk)) {
-      if (this.#escaped) this.#escaped = false
-      else if (byte === QUOTE) this.#inString = !this.#inString
-      else if (this.#inString) this.#escaped = byte === BACKSLASH
-      else if (byte === CLOSE_ARRAY || byte === CLOSE_OBJECT) this.#depth--
-      else if (byte === OPEN_ARRAY || byte === OPEN_OBJECT) {
-        if (++this.#depth > this.#maxDepth) throw tooDeep(this.#maxDepth)
-      }
+    // Most of a body is inside strings, which a regular expression crosses far faster than a loop.
+    const text = asBuffer(chunk).toString('latin1')
+    let position = this.#skip
+    while (position < text.length) {
+      const pattern = this.#inString ? STRING_MARK : STRUCTURE_MARK
+      pattern.lastIndex = position
+      if (!pattern.test(text)) break
+      position = pattern.lastIndex
+      const mark = text[position - 1]
+      if (mark === '\\') position++
+      else if (mark === '"') this.#inString = !this.#inString
+      else if (mark === ']' || mark === '}') this.#depth--
+      else if (++this.#depth > this.#maxDepth) throw tooDeep(this.#maxDepth)
     }
+    this.#skip = Math.max(0, position - text.length)
   }
 }
 

@@ -1,30 +1,15 @@
 import { NO_BYTES } from '../core/answer.js'
 import { type BodyLimits, collectBody } from '../core/body.js'
-import { parseJson } from '../core/json.js'
-import { Refusal, tooLarge } from '../core/problems.js'
+import { tooLarge } from '../core/problems.js'
 import type { HeaderReader } from '../core/request-headers.js'
 
-/**
- * A request whose body is in memory. A body that does not parse is the sender's fault, so it gives a 400:
- * the usual exception would be a 500, which a client sends again for ever.
- */
+/** A request that keeps its bytes, so that reading it needs no stream. */
 export class BufferedRequest extends Request {
   readonly buffered: Uint8Array
 
   constructor(url: string, method: string, headers: HeadersInit, body: Uint8Array = NO_BYTES) {
     super(url, { method, headers, body: body.length > 0 ? (body as Uint8Array<ArrayBuffer>) : null })
     this.buffered = body
-  }
-
-  override async json(): Promise<unknown> {
-    return parseJson(this.buffered, Number.POSITIVE_INFINITY)
-  }
-
-  override async formData(): Promise<FormData> {
-    const unread = new Response(this.buffered as Uint8Array<ArrayBuffer>, { headers: this.headers })
-    return unread.formData().catch(() => {
-      throw new Refusal('malformed-body', 'The body is not the form that its content type names.')
-    })
   }
 }
 

@@ -1,4 +1,4 @@
-import { type Answer, hasBody, type Reply, readReply } from '../core/answer.js'
+import type { Reply } from '../core/answer.js'
 import type { HandlerContext } from '../core/context.js'
 import { serveEndpoint } from '../core/endpoint.js'
 import type { Incoming } from '../core/incoming.js'
@@ -8,6 +8,8 @@ import { type EntryRouter, isShadowedIn, type RouterRoute } from '../core/router
 import type { ParamsOf, RouteOptions, RoutePattern } from '../core/routes.js'
 import { Service } from '../core/service.js'
 import { BufferedRequest, readBytes } from './buffered-request.js'
+import { readResponse, toResponse } from './responses.js'
+import { asUnread } from './unread.js'
 
 /** `Locals` is whatever the app passes beside the request, such as Hono's context. */
 export type FetchHandler<Locals = unknown> = (
@@ -78,10 +80,8 @@ export function createHoldpostServer<Tx, Locals = unknown>(
         let unread = request
         const readBody: Incoming['readBody'] = async (limits) => {
           const bytes = await readBytes(request, head.header, limits)
-          if (bytes.length > 0 && isJsonType(head.header('content-type'))) parseJson(bytes, limits.jsonDepth)
-          if (!(request instanceof BufferedRequest)) {
-            unread = new BufferedRequest(request.url, request.method, request.headers, bytes)
-          }
+          const isJson = bytes.length > 0 && isJsonType(head.header('content-type'))
+          unread = asUnread(request, bytes, isJson ? parseJson(bytes, limits.jsonDepth) : undefined)
           return bytes
         }
         const answer = await service.serve(route, { ...head, readBody }, (context) =>
@@ -98,7 +98,9 @@ export function createHoldpostServer<Tx, Locals = unknown>(
           callerHeaders: request.headers,
           isShadowed: (route, url) => isShadowedIn(routes, route, url),
           dispatch: async ({ url, method, headers, body }) =>
-            readReply(await dispatch(new BufferedRequest(url.href, method, headers, body), locals as Locals)),
+            readResponse(
+              await dispatch(new BufferedRequest(url.href, method, headers, body), locals as Locals),
+            ),
         }
         const answer = await serveEndpoint(
           service,
@@ -115,11 +117,4 @@ export function createHoldpostServer<Tx, Locals = unknown>(
 
     prune: () => service.pruner.pruneAll(),
   }
-}
-
-function toResponse({ status, headers, body, cookies = [] }: Answer): Response {
-  const content = hasBody(status) && body.length > 0 ? (body as Uint8Array<ArrayBuffer>) : null
-  const response = new Response(content, { status, headers })
-  for (const cookie of cookies) response.headers.append('set-cookie', cookie)
-  return response
 }
