@@ -7,7 +7,7 @@ export function syncTag(name: string): string {
 
 type WithSync = { sync?: { register(tag: string): Promise<void> } }
 
-// Registering is a write to disk, and one registration serves all that is stored by then.
+// Registering wakes the service worker, and one registration serves all that is stored by then.
 const SYNC_GAP_MS = 5000
 
 /** Tabs and workers: a channel between them, a lock for each that shows it lives, and their events. */
@@ -18,7 +18,9 @@ export function browserHost(name: string): Host {
   let listener: HostListener | undefined
   let channel: BroadcastChannel | undefined
   let releaseLock: (() => void) | undefined
-  let syncAskedAt = -Infinity
+  let registration = (globalThis as { registration?: WithSync }).registration
+  let owesSync = false
+  let syncTimer: ReturnType<typeof setTimeout> | undefined
   let hasAskedToPersist = false
 
   function enter(instanceId: string): Promise<void> {
@@ -48,11 +50,15 @@ export function browserHost(name: string): Host {
     persistence?.then((granted) => listener?.persistent(granted), ignore)
   }
 
-  async function askForSync(): Promise<void> {
-    syncAskedAt = performance.now()
-    const own = (globalThis as { registration?: WithSync }).registration
-    const registration = own ?? ((await navigator.serviceWorker?.getRegistration()) as WithSync | undefined)
-    await registration?.sync?.register(syncTag(name))
+  function askForSync(): void {
+    if (!owesSync || !registration?.sync) return
+    owesSync = false
+    registration.sync.register(syncTag(name)).catch(ignore)
+    clearTimeout(syncTimer)
+    syncTimer = setTimeout(() => {
+      syncTimer = undefined
+      askForSync()
+    }, SYNC_GAP_MS)
   }
 
   return {
@@ -62,25 +68,29 @@ export function browserHost(name: string): Host {
       const on = (type: string, handle: (event: Event) => void, target: EventTarget = globalThis): void =>
         target.addEventListener(type, handle, { signal })
       on('online', () => joined.hint('online'))
-      on('offline', () => {
-        syncAskedAt = -Infinity
-        joined.hint('offline')
-      })
+      on('offline', () => joined.hint('offline'))
       on('pagehide', exit)
       on('pageshow', () => {
         if (channel) joined.hint('visible')
         else enter(instanceId).then(() => joined.hint('restored'), ignore)
       })
       const onVisibility = (): void => {
-        if (page?.hidden) return
+        // A hidden page may be closed without another word.
+        if (page?.hidden) return askForSync()
         joined.hint('visible')
         report(navigator.storage?.persisted())
       }
       if (page) on('visibilitychange', onVisibility, page)
       report(navigator.storage?.persisted())
+      // Never settles where there is no service worker.
+      navigator.serviceWorker?.ready.then((ready) => {
+        registration = ready as WithSync
+        askForSync()
+      }, ignore)
       await enter(instanceId)
     },
     leave() {
+      askForSync()
       leaving.abort()
       exit()
     },
@@ -98,7 +108,8 @@ export function browserHost(name: string): Host {
       if (!hasAskedToPersist && !navigator.userAgent.includes('Firefox'))
         report(navigator.storage?.persist?.())
       hasAskedToPersist = true
-      if (performance.now() - syncAskedAt > SYNC_GAP_MS) askForSync().catch(ignore)
+      owesSync = true
+      if (!syncTimer) askForSync()
     },
   }
 }

@@ -81,7 +81,11 @@ export function openIndexedDbStore(name: string, onLost: () => void): Store {
     }
   }
 
-  const transact: Store['transact'] = async (mode, work) => {
+  async function transact<Result>(
+    mode: 'readonly' | 'readwrite',
+    work: (transaction: StoreTransaction) => Promise<Result>,
+    triesLeft = 3,
+  ): Promise<Result> {
     const transaction = await begin(mode).catch((error) => {
       throw storageError(error)
     })
@@ -105,6 +109,11 @@ export function openIndexedDbStore(name: string, onLost: () => void): Store {
       await completed
     }
     if (!active.delete(transaction)) return transact(mode, work)
+    // A browser that clears the site's data also ends the connections that open meanwhile.
+    if (mode === 'readonly' && transaction.error?.name === 'AbortError' && triesLeft) {
+      close()
+      return transact(mode, work, triesLeft - 1)
+    }
     const isOwn = failure !== undefined && !transaction.error && !(failure instanceof DOMException)
     throw isOwn ? failure : storageError(transaction.error ?? failure ?? 'the transaction was aborted')
   }

@@ -57,7 +57,9 @@ function requestsOn(database: MemoryDatabase, writable: boolean, undo: (() => vo
   const select = (table: TableName, { from, to, byIndex, limit = Infinity, last }: Query): Row[] => {
     const keyOf = (row: Row): Key => (byIndex ? (row.indexKey as Key) : row.key)
     const rows = [...rowsOf(table).values()]
-      .filter((row) => compare(from, keyOf(row)) <= 0 && compare(keyOf(row), to) <= 0)
+      .filter(
+        (row) => keyOf(row) !== undefined && compare(from, keyOf(row)) <= 0 && compare(keyOf(row), to) <= 0,
+      )
       .sort((a, b) => compare(keyOf(a), keyOf(b)) || compare(a.key, b.key))
     return last ? rows.slice(Math.max(0, rows.length - limit)) : rows.slice(0, limit)
   }
@@ -68,7 +70,13 @@ function requestsOn(database: MemoryDatabase, writable: boolean, undo: (() => vo
       const record = structuredClone(given)
       const { key: keyPath, index } = SCHEMA[table]
       const key = keyAt(record, keyPath)
-      write(table, key, { key, indexKey: index && keyAt(record, index), record })
+      const indexKey = index && keyAt(record, index)
+      // As in IndexedDB, a record that lacks a part of the index's key is not in the index.
+      write(table, key, {
+        key,
+        indexKey: [indexKey].flat().includes(undefined) ? undefined : indexKey,
+        record,
+      })
     },
     delete(table, from, to) {
       for (const key of to ? select(table, { from, to }).map((row) => row.key) : [from])
