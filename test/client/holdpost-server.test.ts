@@ -1,0 +1,195 @@
+import { describe, expect, test, vi } from 'vitest'
+import { deviceFor, holdpostRig, note, restRig, reviewOf } from './rig.js'
+
+const save = (id, text, rest = {}) => ({
+  entityId: `document/${id}`,
+  method: 'PUT',
+  url: `/api/documents/${id}`,
+  body: { title: 'Title', text },
+  ...rest,
+})
+const count = (text) => ({ entityId: 'counter', method: 'POST', url: '/api/counters/1', body: { text } })
+const numbers = (length) => Array.from({ length }, (_, index) => `${index}`)
+
+async function backlog({ outbox, device }, submissions) {
+  device.setOnline(false)
+  const stored = await Promise.all(submissions.map((submission) => outbox.submit(submission)))
+  device.setOnline(true)
+  await outbox.flush()
+  return stored.map(({ operationId }) => operationId)
+}
+
+function loseWrites({ link, app }) {
+  link.through = async (request) => {
+    const response = await app.fetch(request)
+    if (request.method === 'GET') return response
+    link.through = app.fetch
+    throw new TypeError('The reply is lost')
+  }
+}
+
+describe('batches', () => {
+  test('carry a chain of 600 saves in a few requests, in order', async () => {
+    const rig = await holdpostRig()
+    const ids = await backlog(
+      rig,
+      numbers(600).map((text) => save(1, text, { baseRevision: null })),
+    )
+    expect(await rig.texts()).toEqual(numbers(600))
+    expect(rig.requests.length).toBeLessThanOrEqual(4)
+    expect((await rig.outbox.receipt(ids[599])).committedRevision).toBe('"600"')
+  })
+
+  test('halve on 413, at no cost to the operations', async () => {
+    const rig = await holdpostRig()
+    rig.link.through = async (request) =>
+      (await request.clone().text()).length > 4000
+        ? new Response(null, { status: 413 })
+        : rig.app.fetch(request)
+    await backlog(rig, numbers(80).map(count))
+    expect(await rig.texts()).toEqual(numbers(80))
+    expect(rig.requests.slice(0, 3).map(({ body }) => JSON.parse(body).operations.length)).toEqual([
+      80, 40, 20,
+    ])
+  })
+
+  test('leave a large body to go alone', async () => {
+    const rig = await holdpostRig()
+    await backlog(rig, [save(1, 'a'), save(1, 'b'), save(1, 'x'.repeat(100_000))])
+    expect(rig.requests.map(({ path }) => path)).toEqual(['/api/holdpost', '/api/documents/1'])
+  })
+
+  test('stop a lane at its failure, and no other', async () => {
+    const rig = await holdpostRig()
+    await backlog(rig, [save(1, 'a'), save(1, 7), save(1, 'c'), save(2, 'd')])
+    expect(await rig.texts()).toEqual(['a', 'd'])
+    expect((await rig.outbox.list()).map(({ status }) => status)).toEqual(['needs_review', 'pending'])
+  })
+
+  test('take effect once when the reply is lost and the retry regroups', async () => {
+    const rig = await holdpostRig()
+    loseWrites(rig)
+    await backlog(rig, numbers(10).map(count))
+    await rig.outbox.flush()
+    expect(await rig.texts()).toEqual(numbers(10))
+    expect(
+      (await rig.outbox.receipts()).map(({ response }) => JSON.parse(response.body).count - 1).join(),
+    ).toBe(numbers(10).join())
+    expect(rig.requests.length).toBeGreaterThan(2)
+  })
+})
+
+describe('last write wins', () => {
+  const DAY = 86_400_000
+  test.each([
+    ['Doe', 'superseded', +DAY, false],
+    ['Doe', 'superseded', -DAY, false],
+    ['John', 'committed', +DAY, true],
+    ['John', 'committed', -DAY, true],
+  ])('%s stays and A is %s, with A’s clock off by %i', async (winner, outcome, skew, isJohnLater) => {
+    vi.useFakeTimers({ toFake: ['Date'] })
+    try {
+      const { outbox: a, device, app, texts } = await holdpostRig({ now: Date.now() + skew })
+      const other = deviceFor(app.fetch, { endpoint: '/api/holdpost' })
+      const b = other.open()
+      const fiveMinutes = async () => {
+        vi.setSystemTime(Date.now() + 300_000)
+        await Promise.all([device.clock.advance(300_000), other.clock.advance(300_000)])
+      }
+      await b.settled((await b.submit(save(1, 'Start'))).operationId)
+      await fiveMinutes()
+      const rename = (text) => save(1, text, { baseRevision: '"1"', onConflict: 'last-write-wins' })
+      device.setOnline(false)
+      const doe = async () => b.settled((await b.submit(rename('Doe'))).operationId)
+      if (isJohnLater) await doe().then(fiveMinutes)
+      const { operationId } = await a.submit(rename('John'))
+      await fiveMinutes()
+      if (!isJohnLater) await doe().then(fiveMinutes)
+      device.setOnline(true)
+      expect(await a.settled(operationId)).toMatchObject({ outcome, value: { text: 'John' } })
+      expect((await texts()).at(-1)).toBe(winner)
+    } finally {
+      vi.useRealTimers()
+    }
+  })
+
+  test('is refused with the reason where the server cannot give it', async () => {
+    const policy = { onConflict: 'last-write-wins' }
+    await expect((await restRig()).outbox.submit(note({}, policy))).rejects.toThrow('needs an endpoint')
+    const { outbox } = await holdpostRig()
+    await outbox.submit({ ...count('1'), ...policy })
+    expect((await reviewOf(outbox)).review.explanation).toContain('does not offer last write wins')
+  })
+})
+
+describe('cancelling what may have been sent', () => {
+  test('is too late when it landed', async () => {
+    const rig = await holdpostRig()
+    loseWrites(rig)
+    const [id] = await backlog(rig, [count('1')])
+    expect(await rig.outbox.cancel(id)).toBe('too_late')
+    expect((await rig.outbox.receipt(id)).outcome).toBe('committed')
+  })
+
+  test('is certain even when asked offline, and stops a delayed copy', async () => {
+    const rig = await holdpostRig()
+    let delayed: Request
+    rig.link.through = (request) => {
+      if (request.method === 'GET') return rig.app.fetch(request)
+      delayed = new Request(request, { signal: null })
+      throw new TypeError('Stuck in the network')
+    }
+    const [id] = await backlog(rig, [count('1')])
+    rig.device.setOnline(false)
+    expect(await rig.outbox.cancel(id)).toBe('unknown')
+    expect(await rig.outbox.list()).toMatchObject([{ cancelling: true }])
+    await rig.outbox.close()
+    rig.link.through = rig.app.fetch
+    rig.device.setOnline(true)
+    expect((await rig.device.open().settled(id)).outcome).toBe('cancelled')
+    expect((await rig.app.fetch(delayed)).status).toBe(410)
+    expect(await rig.texts()).toEqual([])
+  })
+})
+
+test('a device that was away for months causes no second effect', async () => {
+  const rig = await holdpostRig()
+  loseWrites(rig)
+  await backlog(rig, [count('1')])
+  vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 90 * 86_400_000 })
+  try {
+    expect(await rig.app.prune()).toBe(1)
+    expect((await reviewOf(rig.outbox)).review.reason).toBe('outcome_unknown')
+  } finally {
+    vi.useRealTimers()
+  }
+  expect(await rig.texts()).toEqual(['1'])
+})
+
+test('a route that the server does not wrap is plain', async () => {
+  const rig = await holdpostRig()
+  loseWrites(rig)
+  await backlog(rig, [{ ...count('1'), url: '/api/forgotten' }])
+  expect((await reviewOf(rig.outbox)).review.reason).toBe('outcome_unknown')
+  expect(rig.requests).toHaveLength(1)
+})
+
+test('the server refuses another user’s operation, which then waits for a sign-in', async () => {
+  const { device, texts } = await holdpostRig()
+  let signedIn = 'bob'
+  const outbox = device.open({ user: 'ann', headers: () => ({ authorization: `Bearer ${signedIn}` }) })
+  const { operationId } = await outbox.submit(count('1'))
+  await outbox.flush()
+  expect([outbox.status.needsSignIn, await texts()]).toEqual([true, []])
+  signedIn = 'ann'
+  outbox.resume()
+  expect((await outbox.settled(operationId)).outcome).toBe('committed')
+})
+
+test('an app shell that answers for the endpoint holds the queue, and the status says why', async () => {
+  const rig = await holdpostRig()
+  rig.link.through = () => new Response('<!doctype html><title>App</title>')
+  await backlog(rig, [count('1')])
+  expect(rig.outbox.status).toMatchObject({ pending: 1, problem: expect.stringContaining('a web page') })
+  expect(rig.requests).toEqual([])
+})

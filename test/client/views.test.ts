@@ -1,0 +1,141 @@
+import { defineMutation, viewList } from 'holdpost'
+import { describe, expect, test } from 'vitest'
+import { z } from 'zod'
+import { note, restRig, reviewOf } from './rig.js'
+
+const old = { text: 'old' }
+const mine = { text: 'mine' }
+
+test('an edit shows through its states, outlives a stale read, and goes when the data has it', async () => {
+  const { outbox, device, seed } = await restRig()
+  seed('/notes/1', old)
+  const view = (data, revision) => outbox.view('note/1', data, { revision })
+  expect(await view(old, '"1"')).toMatchObject({ value: old, state: 'committed' })
+  device.setOnline(false)
+  await outbox.draft('note/1').load({ value: old, baseRevision: '"1"' })
+  await outbox.draft('note/1').set(mine)
+  expect(await view(old, '"1"')).toMatchObject({ value: old, state: 'draft' })
+  const { operationId } = await outbox.draft('note/1').submit({ method: 'PUT', url: '/notes/1' })
+  expect(await view(old, '"1"')).toMatchObject({ value: mine, state: 'waiting' })
+  device.setOnline(true)
+  await outbox.settled(operationId)
+  expect(await view(old, '"1"')).toMatchObject({ value: mine, state: 'committed' })
+  expect((await view({ text: 'mine', by: 'server' }, '"2"')).value).toEqual({ text: 'mine', by: 'server' })
+  expect((await view({ text: 'later' }, '"3"')).value).toEqual({ text: 'later' })
+})
+
+test('without revisions, the same stale data keeps the overlay and new data ends it', async () => {
+  const { outbox } = await restRig()
+  await outbox.settled((await outbox.submit(note(mine))).operationId)
+  expect((await outbox.view('note/1', old)).value).toEqual(mine)
+  expect((await outbox.view('note/1', { ...old })).value).toEqual(mine)
+  expect((await outbox.view('note/1', { text: 'later' })).value).toEqual({ text: 'later' })
+})
+
+test('a discarded edit rolls back', async () => {
+  const { outbox, seed } = await restRig()
+  seed('/notes/1', old, 2)
+  await outbox.submit(note(mine, { baseRevision: '"1"' }))
+  const { operationId } = await reviewOf(outbox)
+  expect(await outbox.view('note/1', old)).toMatchObject({ value: mine, state: 'needs_review' })
+  await outbox.resolve(operationId, 'theirs')
+  expect(await outbox.view('note/1', old)).toMatchObject({ value: old, state: 'committed' })
+})
+
+test.each([
+  ['that viewed it follows', true, 'second'],
+  ['that did not see it conflicts with', false, 'mine'],
+])('a save from a tab %s the first tab’s', async (_, views, text) => {
+  const { outbox, device, seed, stored } = await restRig()
+  seed('/notes/1', old)
+  device.setOnline(false)
+  await outbox.submit(note(mine, { baseRevision: '"1"' }))
+  const other = device.open()
+  if (views) await other.view('note/1', old, { revision: '"1"' })
+  await other.submit(note({ text: 'second' }, { baseRevision: '"1"' }))
+  device.setOnline(true)
+  await other.flush()
+  expect(stored('/notes/1')).toEqual({ text })
+})
+
+describe('a typed mutation', () => {
+  const defineLike = (outbox) =>
+    defineMutation(outbox, {
+      name: 'like',
+      schema: z.object({ by: z.number().default(1) }),
+      entityId: () => 'post',
+      request: (input) => ({ method: 'POST', url: '/likes', body: input }),
+      optimistic: (post, { by }) => ({ likes: post.likes + by }),
+    })
+  const likes = async (outbox, count) => (await outbox.view('post', { likes: count })).value.likes
+
+  test('checks its input, and stores nothing that fails', async () => {
+    const { outbox } = await restRig()
+    await expect(defineLike(outbox)({ by: 'x' })).rejects.toMatchObject({
+      code: 'invalid_input',
+      message: expect.stringMatching(/^like: by: /),
+    })
+    expect(await outbox.list()).toEqual([])
+  })
+
+  test('applies once when the receipt comes first', async () => {
+    const { outbox } = await restRig()
+    expect(await likes(outbox, 5)).toBe(5)
+    await outbox.settled((await defineLike(outbox)({})).operationId)
+    expect([await likes(outbox, 5), await likes(outbox, 6), await likes(outbox, 9)]).toEqual([6, 6, 9])
+  })
+
+  test('applies once when the refetch comes first, also after a reload', async () => {
+    const { outbox, device, nextWrite } = await restRig({ idempotencyWindowMs: 60_000 })
+    expect(await likes(outbox, 5)).toBe(5)
+    nextWrite('lose')
+    const { operationId } = await defineLike(outbox)({})
+    await outbox.flush()
+    expect([await likes(outbox, 5), await likes(outbox, 6)]).toEqual([6, 6])
+    await outbox.close()
+    const reopened = device.open()
+    defineLike(reopened)
+    expect(await likes(reopened, 6)).toBe(6)
+    await reopened.flush()
+    await reopened.settled(operationId)
+    expect(await likes(reopened, 6)).toBe(6)
+  })
+})
+
+test('a list shows creates, edits and deletes, and never a new row twice', async () => {
+  const { outbox, device, server } = await restRig({ idempotencyWindowMs: 60_000 })
+  const rows = async (items) =>
+    (await viewList(outbox, { prefix: 'note/', items, idOf: ({ id }) => id })).map(({ value }) => value.text)
+  const before = [
+    { id: 1, text: 'old' },
+    { id: 2, text: 'doomed' },
+  ]
+  const after = [
+    { id: 1, text: 'mine' },
+    { id: 3, text: 'new' },
+  ]
+  expect(await rows(before)).toEqual(['old', 'doomed'])
+  device.setOnline(false)
+  const id = outbox.newId()
+  await outbox.submit(note(mine, { method: 'PATCH' }))
+  await outbox.submit({ entityId: 'note/2', method: 'DELETE', url: '/notes/2' })
+  await outbox.submit({
+    entityId: `note/${id}`,
+    method: 'POST',
+    url: '/notes',
+    body: { text: 'new' },
+    creates: id,
+  })
+  expect(await rows(before)).toEqual(['mine', 'new'])
+  server.onWrite = () => 'lose'
+  device.setOnline(true)
+  await outbox.flush()
+  expect(await rows(after)).toEqual(['mine', 'new'])
+  server.onWrite = () => Response.json({ id: 3 })
+  await outbox.flush()
+  expect(outbox.status.pending).toBe(0)
+  expect([await rows(before), await rows(after)]).toEqual([
+    ['mine', 'new'],
+    ['mine', 'new'],
+  ])
+})
