@@ -18,11 +18,10 @@ export function useDraft<Value>(
 ): UseDraftResult<Value> {
   const store = useMemo(() => createDraftStore<Value>(outbox, entityId), [outbox, entityId])
   const snapshot = useSyncExternalStore<DraftSnapshot<Value>>(store.subscribe, store.snapshot, unreadDraft)
-  const value = server?.value
-  const baseRevision = server?.baseRevision
+  const { value, baseRevision, fetchedAt } = server ?? {}
   useEffect(
-    () => store.load(value === undefined ? undefined : { value, baseRevision }),
-    [store, value, baseRevision],
+    () => store.load(value === undefined ? undefined : { value, baseRevision, fetchedAt }),
+    [store, value, baseRevision, fetchedAt],
   )
   return useMemo(() => ({ ...snapshot, ...store.actions }), [snapshot, store])
 }

@@ -1,7 +1,7 @@
 import type { Outbox, ReadInfo, View } from '../index.js'
 import { concernsEntity } from './concerns.js'
 import { sameData } from './same-data.js'
-import { useLiveRead } from './use-live-read.js'
+import { useView } from './use-view.js'
 
 /**
  * The server's data with the operations that it lacks. It is `undefined` until storage has answered,
@@ -13,9 +13,11 @@ export function useEntity<Value>(
   serverData: Value | undefined,
   read?: ReadInfo,
 ): View<Value> | undefined {
-  return useLiveRead<View<Value>>(outbox, {
+  return useView<View<Value>>(outbox, {
     key: entityId,
     inputs: [serverData, read?.revision, read?.fetchedAt],
+    hasData: serverData !== undefined,
+    isEmpty: (view) => view.value === undefined,
     async read(previous) {
       const view = await outbox.view(entityId, serverData, read)
       return previous && sameData(previous, view) ? previous : view

@@ -4,14 +4,12 @@ import { useList } from 'holdpost/react'
 import { outbox } from './outbox.js'
 import { useRead } from './reads.js'
 
-const NO_ITEMS: never[] = []
-
 export function useServerList<Item extends { id: string; revision?: string }>(
   prefix: string,
   url: string,
-): { views: View<Item>[] | undefined; items: Item[] } {
-  const { data } = useRead<Item[]>(url)
-  const items = data?.value ?? NO_ITEMS
+): { views: View<Item>[] | undefined; items: Item[] | undefined } {
+  const { data, isLoading } = useRead<Item[]>(url)
+  const items = data?.value
   const views = useList(outbox, {
     prefix,
     items,
@@ -20,5 +18,8 @@ export function useServerList<Item extends { id: string; revision?: string }>(
     // Before the first read, the empty list is older than every receipt.
     fetchedAt: data?.fetchedAt ?? 0,
   })
-  return { views, items }
+  return {
+    views: isLoading && !views?.length ? undefined : views,
+    items: isLoading ? undefined : (items ?? []),
+  }
 }

@@ -1,10 +1,13 @@
 /** Holdpost handles writes only. Reads go through TanStack Query, and the last of each is kept for offline use. */
 import { QueryClient, type UseQueryResult, useQuery } from '@tanstack/react-query'
+import type { ListedDocument } from '../shared.js'
 import { recall, remember } from './device-store.js'
+import { documentUrl } from './entities.js'
 import { outbox } from './outbox.js'
 import { authorization, user } from './session.js'
 
 const REFETCH_DELAY_MS = 150
+const DOCUMENTS_READ_AHEAD = 50
 
 export interface Read<Value> {
   value: Value
@@ -14,11 +17,10 @@ export interface Read<Value> {
 }
 
 export const queryClient = new QueryClient({
-  defaultOptions: { queries: { networkMode: 'always', retry: false } },
+  defaultOptions: { queries: { networkMode: 'always', retry: false, structuralSharing: false } },
 })
 
-async function read<Value>(url: string, signal: AbortSignal): Promise<Read<Value>> {
-  if (!queryClient.getQueryData([url])) queryClient.setQueryData([url], await recall(['read', user, url]))
+async function fetchAndKeep<Value>(url: string, signal: AbortSignal): Promise<Read<Value>> {
   const fetchedAt = Date.now()
   const response = await fetch(url, { headers: authorization(), signal })
   if (!response.ok) throw new Error(`GET ${url} answered ${response.status}.`)
@@ -28,7 +30,28 @@ async function read<Value>(url: string, signal: AbortSignal): Promise<Read<Value
 }
 
 export function useRead<Value>(url: string, enabled = true): UseQueryResult<Read<Value>> {
-  return useQuery({ queryKey: [url], queryFn: ({ signal }) => read<Value>(url, signal), enabled })
+  return useQuery({
+    queryKey: [url],
+    enabled,
+    async queryFn({ signal }) {
+      if (!queryClient.getQueryData([url])) queryClient.setQueryData([url], await recall(['read', user, url]))
+      return fetchAndKeep<Value>(url, signal)
+    },
+  })
+}
+
+/** Reads the newest documents ahead, so that they open offline. Gives the function that stops it. */
+export function keepDocuments(listed: ListedDocument[]): () => void {
+  const stopper = new AbortController()
+  async function keepAll(): Promise<void> {
+    for (const { id, revision } of listed.slice(-DOCUMENTS_READ_AHEAD)) {
+      const kept = await recall<Read<unknown>>(['read', user, documentUrl(id)])
+      if (kept?.revision !== revision) await fetchAndKeep(documentUrl(id), stopper.signal)
+    }
+  }
+  // Failing is normal offline. The next list starts it again.
+  keepAll().catch(() => {})
+  return () => stopper.abort()
 }
 
 let refetchTimer: ReturnType<typeof setTimeout> | undefined

@@ -2,6 +2,7 @@ import type { Operation } from '../../index.js'
 import type { Context } from '../context.js'
 import { button, element, setText } from '../dom.js'
 import { formatCount, formatTime, formatWait } from '../format.js'
+import { reviewTitle } from '../review/question.js'
 import type { Strings } from '../strings/strings.js'
 import type { Row } from './rows.js'
 
@@ -17,7 +18,7 @@ function stateOf(operation: Operation): 'needsReview' | 'cancelling' | 'sending'
 }
 
 function detailOf(operation: Operation, strings: Strings): string {
-  if (operation.review) return operation.review.explanation
+  if (operation.review) return reviewTitle(operation.review, strings)
   const waitMs = operation.status === 'pending' ? operation.nextAttemptAt - Date.now() : 0
   const parts = [
     formatTime(operation.createdAt, strings),

@@ -20,6 +20,10 @@ const REASON_WORDS = {
   unreadable: 'unreadable',
 } as const
 
+export function reviewTitle({ reason }: Review, strings: Strings): string {
+  return strings[`${REASON_WORDS[reason]}Title`]
+}
+
 export function reviewQuestion(
   outbox: Outbox,
   operationId: string,
@@ -34,7 +38,7 @@ export function reviewQuestion(
     isConflict && theirs === undefined && strings.theirsUnknown,
   ]
   return {
-    title: strings[`${REASON_WORDS[reason]}Title`],
+    title: reviewTitle(review, strings),
     help: help.filter(Boolean).join(' '),
     explanation,
     versions: { base, mine, theirs },

@@ -14,7 +14,8 @@ import { StateChip } from './state-chip.js'
 
 interface Props {
   id: string
-  isOnServer: boolean
+  /** Unknown until the list has been read. */
+  isOnServer: boolean | undefined
   labelOf: LabelOf
   children: ReactNode
 }
@@ -22,14 +23,14 @@ interface Props {
 export function Editor({ id, isOnServer, labelOf, children }: Props): ReactNode {
   const strings = useStrings()
   const entityId = DOCUMENT + id
-  const { data, isFetching } = useRead<Document>(documentUrl(id), isOnServer)
-  const draft = useDraft(outbox, entityId, data && { value: data.value, baseRevision: data.revision })
+  const { data, isFetching } = useRead<Document>(documentUrl(id), isOnServer === true)
+  const draft = useDraft(outbox, entityId, data && { ...data, baseRevision: data.revision })
   const view = useEntity(outbox, entityId, data?.value, data)
   const [message, run] = useAction()
   const { value, baseRevision } = draft
 
   if (!value || !view) {
-    const isMissing = draft.ready && !value && !data && !isFetching
+    const isMissing = draft.ready && !value && !data && !isFetching && isOnServer !== undefined
     return (
       <p className="card welcome note">
         {draft.error?.message ?? (isMissing ? strings.notOnDevice : strings.ui.loading)}
@@ -48,8 +49,8 @@ export function Editor({ id, isOnServer, labelOf, children }: Props): ReactNode 
     if (!confirm(strings.confirmDelete)) return
     const wasNeverSaved = isBlank || (baseRevision === null && view?.state === 'draft')
     if (!wasNeverSaved) await deleteDocument(id, { baseRevision, baseValue: value })
-    await outbox.draft(entityId).discard()
     location.hash = ''
+    await outbox.draft(entityId).discard()
   }
 
   return (

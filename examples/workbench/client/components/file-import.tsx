@@ -3,6 +3,9 @@ import { readFile } from '../read-file.js'
 import { useStrings } from '../strings/index.js'
 import { createDocument } from '../writes.js'
 
+/** Writes that are made together share one transaction. */
+const FILES_AT_ONCE = 20
+
 interface Progress {
   total: number
   stored: number
@@ -15,28 +18,35 @@ export function FileImport(): ReactNode {
   const [progress, setProgress] = useState<Progress>()
   const busy = !!progress && progress.stored + progress.refusals.length < progress.total
 
-  /** Gives the reason if the file is refused. */
-  async function importFile(file: File): Promise<string | undefined> {
-    try {
-      const result = await readFile(file)
-      if (typeof result === 'string') return `${file.name} ${strings[result]}`
-      await createDocument(result)
-      return undefined
-    } catch (error) {
-      return `${file.name}: ${(error as Error).message}`
-    }
+  /** Reads first and stores after, so that the documents keep the files' order. Gives the refusals. */
+  async function importGroup(files: File[]): Promise<string[]> {
+    const readings = files.map((file) => ({ name: file.name, reading: readFile(file) }))
+    await Promise.allSettled(readings.map(({ reading }) => reading))
+    const refusals = await Promise.all(
+      readings.map(async ({ name, reading }) => {
+        try {
+          const result = await reading
+          if (typeof result === 'string') return [`${name} ${strings[result]}`]
+          await createDocument(result)
+          return []
+        } catch (error) {
+          return [`${name}: ${(error as Error).message}`]
+        }
+      }),
+    )
+    return refusals.flat()
   }
 
   async function importFiles({ target }: ChangeEvent<HTMLInputElement>): Promise<void> {
     const files = [...(target.files ?? [])]
     // Lets the same file be chosen again.
     target.value = ''
-    const refusals: string[] = []
-    setProgress({ total: files.length, stored: 0, refusals: [] })
-    for (const [index, file] of files.entries()) {
-      const refusal = await importFile(file)
-      if (refusal) refusals.push(refusal)
-      setProgress({ total: files.length, stored: index + 1 - refusals.length, refusals: [...refusals] })
+    const total = files.length
+    let refusals: string[] = []
+    setProgress({ total, stored: 0, refusals })
+    while (files.length > 0) {
+      refusals = [...refusals, ...(await importGroup(files.splice(0, FILES_AT_ONCE)))]
+      setProgress({ total, stored: total - files.length - refusals.length, refusals })
     }
   }
 

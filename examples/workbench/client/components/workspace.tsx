@@ -1,9 +1,10 @@
 import type { LabelOf } from 'holdpost/ui'
-import type { ReactNode } from 'react'
+import { type ReactNode, useEffect } from 'react'
 import type { Label, ListedDocument, Task } from '../../shared.js'
 import { DOCUMENT, idOf, LABEL, TASK } from '../entities.js'
 import { useServerList } from '../lists.js'
 import { outbox } from '../outbox.js'
+import { keepDocuments } from '../reads.js'
 import { useOpenId } from '../route.js'
 import { useStrings } from '../strings/index.js'
 import { DocumentList } from './document-list.js'
@@ -18,6 +19,7 @@ export function Workspace(): ReactNode {
   const documents = useServerList<ListedDocument>(DOCUMENT, '/api/documents')
   const labels = useServerList<Label>(LABEL, '/api/labels')
   const tasks = useServerList<Task>(TASK, '/api/tasks')
+  useEffect(() => keepDocuments(documents.items ?? []), [documents.items])
 
   const names = new Map([
     ...(documents.views ?? []).map(
@@ -40,13 +42,13 @@ export function Workspace(): ReactNode {
           <Editor
             key={openId}
             id={openId}
-            isOnServer={documents.items.some(({ id }) => id === openId)}
+            isOnServer={documents.items?.some(({ id }) => id === openId)}
             labelOf={labelOf}
           >
             <LabelForm
               id={openId}
               view={labels.views?.find(({ entityId }) => entityId === LABEL + openId)}
-              baseRevision={labels.items.find(({ id }) => id === openId)?.revision}
+              baseRevision={labels.items?.find(({ id }) => id === openId)?.revision}
             />
           </Editor>
         ) : (
@@ -57,10 +59,8 @@ export function Workspace(): ReactNode {
         )}
         <Tasks tasks={tasks.views} />
       </div>
-      <div className="column side">
-        <holdpost-panel outbox={outbox} strings={strings.ui} labelOf={labelOf} quiet />
-        <FaultControls openId={openId} />
-      </div>
+      <holdpost-panel outbox={outbox} strings={strings.ui} labelOf={labelOf} quiet />
+      <FaultControls openId={openId} />
     </main>
   )
 }

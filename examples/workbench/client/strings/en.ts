@@ -48,7 +48,7 @@ export const en = {
 
   tasks: 'Retrieval tasks',
   task: 'Task',
-  query: 'Search your documents on the server',
+  query: 'Words to search for',
   submitTask: 'Submit task',
   noHits: 'No document matches.',
 

@@ -50,7 +50,7 @@ export const vi: AppStrings = {
 
   tasks: 'Tác vụ truy xuất',
   task: 'Tác vụ',
-  query: 'Tìm trong tài liệu của bạn trên máy chủ',
+  query: 'Từ cần tìm',
   submitTask: 'Gửi tác vụ',
   noHits: 'Không có tài liệu nào khớp.',
 

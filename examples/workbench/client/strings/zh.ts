@@ -49,7 +49,7 @@ export const zh: AppStrings = {
 
   tasks: '检索任务',
   task: '任务',
-  query: '在服务器上搜索你的文档',
+  query: '要搜索的词',
   submitTask: '提交任务',
   noHits: '没有匹配的文档。',
 

@@ -1,0 +1,27 @@
+import { createOutbox } from 'holdpost'
+import { defineElements, vi, zh } from 'holdpost/ui'
+
+const outbox = createOutbox({
+  name: 'ui',
+  idempotencyWindowMs: 86_400_000,
+  backoff: { initialMs: 3_600_000, maxMs: 3_600_000 },
+})
+const main = document.body.appendChild(document.createElement('main'))
+main.innerHTML =
+  '<h1>Test</h1><holdpost-status></holdpost-status><holdpost-panel quiet></holdpost-panel><holdpost-review></holdpost-review>'
+const [, badge, panel, review] = main.children
+// Before the elements are defined, as in a page that loads them lazily.
+for (const element of [badge, panel, review]) element.outbox = outbox
+defineElements()
+
+function save(id: string | number, body: unknown = { text: 'mine' }, more = {}) {
+  return outbox.submit({
+    entityId: `note/${id}`,
+    method: 'PUT',
+    url: `/notes/${encodeURIComponent(id)}`,
+    body,
+    ...more,
+  })
+}
+
+Object.assign(window, { outbox, badge, panel, review, save, zh, vi })

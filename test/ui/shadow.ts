@@ -1,0 +1,51 @@
+import { readFileSync } from 'node:fs'
+import { createRequire } from 'node:module'
+import type { Page } from 'puppeteer-core'
+import { until } from '../support/until.js'
+
+const AXE = readFileSync(createRequire(import.meta.url).resolve('axe-core/axe.min.js'), 'utf8')
+
+/** Selects by `part`, inside any shadow root. */
+export const part = (name: string, rest = '') => `pierce/[part~="${name}"]${rest}`
+
+/** The text of every visible match. */
+export function texts(page: Page, selector: string): Promise<string[]> {
+  return page.$$eval(selector, (nodes) =>
+    nodes.filter((node) => node.checkVisibility()).map((node) => node.textContent),
+  )
+}
+
+/** Clicks the first visible match with the mouse, once there is one and it has stopped moving. */
+export async function click(page: Page, selector: string) {
+  const target = await until(async () => {
+    for (const handle of await page.$$(selector)) if (await handle.isVisible()) return handle
+  })
+  await target.asLocator().click()
+}
+
+export async function replaceText(page: Page, selector: string, text: string) {
+  const input = await page.waitForSelector(selector, { visible: true })
+  await input.evaluate((node) => {
+    node.focus()
+    node.select()
+  })
+  await page.keyboard.sendCharacter(text)
+}
+
+/** The `part`, or else the tag, and the text of the focused element. */
+export function focused(page: Page): Promise<string> {
+  return page.evaluate(() => {
+    let node = document.activeElement
+    while (node.shadowRoot?.activeElement) node = node.shadowRoot.activeElement
+    return `${node.part.item(node.part.length - 1) ?? node.localName}: ${node.ariaLabel ?? node.textContent}`
+  })
+}
+
+/** Everything that axe-core objects to, whatever its impact. */
+export async function axeViolations(page: Page): Promise<string[]> {
+  await page.evaluate(AXE)
+  return page.evaluate(async () => {
+    const { violations } = await axe.run()
+    return violations.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html}`))
+  })
+}
