@@ -76,9 +76,11 @@ export function browserHost(name: string): Host {
       })
       const onVisibility = (): void => {
         // A hidden page may be closed without another word.
-        if (page?.hidden) return askForSync()
-        joined.hint('visible')
-        report(navigator.storage?.persisted())
+        if (page?.hidden) askForSync()
+        else {
+          joined.hint('visible')
+          report(navigator.storage?.persisted())
+        }
       }
       if (page) on('visibilitychange', onVisibility, page)
       report(navigator.storage?.persisted())
