@@ -1,4 +1,6 @@
 import { once } from 'node:events'
+import { readlink } from 'node:fs/promises'
+import { dirname, join } from 'node:path'
 import puppeteer, { type Browser, type Page } from 'puppeteer-core'
 import { requireProgram } from '../../scripts/programs.mjs'
 import { makeScratchFolder, removeFolder } from './scratch.js'
@@ -45,6 +47,8 @@ export async function launchChromium(): Promise<Chromium> {
     // Puppeteer starts the browser as the leader of a process group of its own.
     process.kill(-child.pid, 'SIGKILL')
     await exited
+    // Chromium makes it outside the profile, and deletes it only when it ends in good order.
+    await removeFolder(dirname(await readlink(join(profile, 'SingletonSocket'))))
   }
 
   return {

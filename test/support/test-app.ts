@@ -39,7 +39,7 @@ function readDocument(tx: SqliteTx, user: string, id: string) {
  *
  * `onEffect` is called inside the handler, before the commit.
  */
-export function createTestApp(path: string, onEffect: (effect: Effect) => void = () => {}): TestApp {
+export function createTestApp(path: string, onEffect: (effect: Effect) => void = () => {}) {
   const store = createSqliteStore({ path, setup: (database) => database.exec(TABLES) })
   const holdpost = createHoldpostServer({ store, user: userOf })
 
@@ -96,11 +96,16 @@ export function createTestApp(path: string, onEffect: (effect: Effect) => void =
     const found = await store.transaction((tx) => readDocument(tx, userOf(c.req.raw), c.req.param('id')))
     return found ? c.json(found.value, 200, { etag: `"${found.revision}"` }) : c.notFound()
   })
-  return { fetch: async (request) => app.fetch(request), effects, close: store.close }
+  return {
+    fetch: async (request: Request) => app.fetch(request),
+    effects,
+    prune: holdpost.prune,
+    close: store.close,
+  }
 }
 
 /** The test app in this process, on a new file that `close` deletes. */
-export async function openTestApp(): Promise<TestApp> {
+export async function openTestApp() {
   const folder = await makeScratchFolder('app')
   const app = createTestApp(join(folder, 'app.db'))
   return { ...app, close: () => app.close().then(() => removeFolder(folder)) }
