@@ -1,0 +1,118 @@
+import { execFile } from 'node:child_process'
+import { cp, mkdir, readdir, symlink, writeFile } from 'node:fs/promises'
+import { createServer } from 'node:http'
+import { join } from 'node:path'
+import { pathToFileURL } from 'node:url'
+import { promisify } from 'node:util'
+import express from 'express'
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest'
+import { aliases, root } from '../support/aliases.js'
+import { launchChromium } from '../support/chromium.js'
+import { makeScratchFolder, removeFolder } from '../support/scratch.js'
+import { listen } from '../support/serve.js'
+import { samples } from './samples.js'
+
+const run = async (cwd: string, command: string, ...args: string[]) => {
+  // npm hands its settings to scripts, and a nested npm would install into this checkout.
+  const { npm_config_local_prefix, npm_config_prefix, NODE_ENV, ...env } = process.env
+  return (await promisify(execFile)(command, args, { cwd, env })).stdout
+}
+const tool = (name: string) => join(root, 'node_modules', '.bin', name)
+
+let folder: string
+let packed: string
+beforeAll(async () => {
+  folder = await makeScratchFolder('package')
+  // A copy without build output, as a clone would be.
+  const copy = join(folder, 'holdpost')
+  const files = await run(root, 'git', 'ls-files', '--cached', '--others', '--exclude-standard', '-z')
+  for (const file of files.split('\0').filter(Boolean)) await cp(join(root, file), join(copy, file))
+  await run(copy, 'git', 'init')
+  await run(copy, 'git', 'add', '.')
+  await run(copy, 'git', '-c', 'user.name=Test', '-c', 'user.email=test@example.com', 'commit', '-m', 'Copy')
+  await symlink(join(root, 'node_modules'), join(copy, 'node_modules'))
+  await run(copy, 'npm', 'pack', '--pack-destination', folder)
+  packed = join(
+    folder,
+    (await readdir(folder)).find((name) => name.endsWith('.tgz')),
+  )
+})
+afterAll(() => removeFolder(folder))
+
+test('publint and arethetypeswrong pass', async () => {
+  expect(await run(folder, tool('publint'), packed, '--strict')).toContain('All good')
+  expect(await run(folder, tool('attw'), packed, '--profile', 'esm-only', '--format', 'ascii')).toContain(
+    'holdpost/server',
+  )
+})
+
+// From a git URL npm first installs every development dependency, and compiles SQLite.
+const sources = process.env.HOLDPOST_GIT_INSTALL ? ['packed file', 'git URL'] : ['packed file']
+
+describe.each(sources)('installed from the %s', (source) => {
+  let app: string
+  beforeAll(async () => {
+    app = join(folder, source.replace(' ', '-'))
+    await mkdir(app)
+    await writeFile(join(app, 'package.json'), '{ "type": "module" }')
+    const from = source === 'git URL' ? `git+${pathToFileURL(join(folder, 'holdpost'))}` : packed
+    await run(app, 'npm', 'install', '--prefer-offline', from)
+  }, 900_000)
+
+  test('it brings no SQL driver and no React, and its command works', async () => {
+    const installed = (await readdir(join(app, 'node_modules'))).filter((name) => !name.startsWith('.'))
+    expect(installed).toEqual(['holdpost', 'idb', 'node-diff3'])
+    expect(await run(app, 'npx', '--no', '--', 'holdpost', '--help')).toMatch(/check[\s\S]*chaos/)
+  })
+
+  test('a Vite app with the README’s example delivers a write that was made offline', async () => {
+    await writeFile(join(app, 'readme.ts'), samples[0].code)
+    await writeFile(
+      join(app, 'index.html'),
+      '<link rel="icon" href="data:,"><script type="module" src="readme.ts"></script>',
+    )
+    await run(app, tool('vite'), 'build')
+    const notes = []
+    let refusals = 0
+    let isUp = false
+    const api = express().use(express.static(join(app, 'dist')), express.json())
+    api.all('/api/notes/7', (request, response) => {
+      if (!isUp) return request.socket.destroy(void refusals++)
+      if (request.method === 'PUT') notes.push(request.body)
+      response.json({})
+    })
+    const [server, browser] = await Promise.all([listen(createServer(api)), launchChromium()])
+    onTestFinished(() => browser.close().then(server.close))
+    const tab = await browser.driver.newPage()
+    const printed = []
+    tab.on('console', (message) => printed.push(message.text()))
+    await tab.goto(server.url)
+    await expect.poll(() => refusals).toBeGreaterThan(0)
+    expect(printed).not.toContain('committed')
+    isUp = true
+    await expect.poll(() => printed).toContain('committed')
+    expect(notes).toEqual([{ text: 'Written in a tunnel' }])
+  })
+
+  test('every subpath imports under Node without touching a browser global', async () => {
+    for (const peer of ['react', 'pg', 'better-sqlite3']) {
+      await symlink(join(root, 'node_modules', peer), join(app, 'node_modules', peer))
+    }
+    const subpaths = Object.keys(aliases).filter((name) => !name.endsWith('.json'))
+    const script = `
+      await import('react')
+      await import('pg')
+      const touched = []
+      for (const name of ['window', 'self', 'document', 'navigator', 'location', 'indexedDB', 'HTMLElement', 'customElements']) {
+        Object.defineProperty(globalThis, name, { get: () => void touched.push(name) })
+      }
+      const counts = []
+      for (const name of ${JSON.stringify(subpaths)}) counts.push(Object.keys(await import(name)).length)
+      console.log(JSON.stringify({ touched, fewest: Math.min(...counts), subpaths: counts.length }))`
+    expect(JSON.parse(await run(app, process.execPath, '--input-type=module', '--eval', script))).toEqual({
+      touched: [],
+      fewest: 1,
+      subpaths: 11,
+    })
+  })
+})
