@@ -173,7 +173,10 @@ describe('what a batch can reach', () => {
   ])('not %j', async (url) => {
     const dispatched: string[] = []
     const app = startApp(await openSqlite(), {}, (router) => {
-      router.use((c, next) => dispatched.push(c.req.path) && next())
+      router.use((c, next) => {
+        dispatched.push(c.req.path)
+        return next()
+      })
       for (const path of ['unwrapped', 'orders/refund-all'])
         router.post(`/api/${path}`, (c) => c.text('reached'))
     })

@@ -297,7 +297,7 @@ test('last write wins needs the route to offer it and to know its edit times', a
   const aged = { 'holdpost-age': '1' }
   expect(summary(await app.send('POST', '/api/plain', '{}', aged))).toBe('400 unsupported-policy stored')
   expect(summary(await app.send('POST', '/api/timeless', '{}', aged))).toBe('500 failed')
-  expect(String(app.events.findLast((event) => 'error' in event)?.error)).toContain('editedAt')
+  expect(app.events.at(-1)).toMatchObject({ error: { message: expect.stringContaining('editedAt') } })
 })
 
 test('a write never runs signed out or as someone else', async () => {
