@@ -1,6 +1,7 @@
 /**
  * Who takes part. `script` is a file in page/contenders, `imports` is what an app would import of it,
- * and `returns` says what has happened when its submit call returns.
+ * and `returns` says what has happened when its submit call returns. `sends` marks the peers that
+ * make a request for each write.
  */
 export const CONTENDERS = {
   holdpost: {
@@ -63,3 +64,6 @@ export const CONTENDERS = {
 
 export const PEERS = ['workbox', 'offline-transactions', 'tanstack-query', 'rxdb', 'replicache']
 export const OUTBOXES = ['holdpost', ...PEERS]
+
+/** Fewer samples of the peers keep the whole run short. */
+export const runsOf = (contender) => (PEERS.includes(contender) ? 3 : undefined)

@@ -1,4 +1,5 @@
 import { CONTENDERS, OUTBOXES } from '../contenders.mjs'
+import { median } from '../harness/statistics.mjs'
 import { LATENCY_MS } from '../workload.mjs'
 import { comparedScenarios } from './comparison.mjs'
 import { duration } from './format.mjs'
@@ -12,8 +13,8 @@ const TOP = 78
 const ROW_HEIGHT = 28
 const BAR_HEIGHT = 18
 const HEIGHT = TOP + OUTBOXES.length * ROW_HEIGHT + 40
-/** A bar this many times the shortest fills its panel. Longer ones are cut, or the others would vanish. */
-const MAX_SPREAD = 12
+/** A bar this many times the median fills its panel. Longer ones are cut, or the others would vanish. */
+const MAX_SPREAD = 3
 const COLOURS = { own: '#0b62c4', peer: '#a3adb8', ink: '#1f2328', note: '#59636e', paper: '#fff' }
 
 const text = (x, y, content, attributes = '') =>
@@ -39,7 +40,7 @@ function panel(figures, { scenario, title }, column) {
   const left = MARGIN + LABEL_WIDTH + column * PANEL_WIDTH
   const values = OUTBOXES.map((id) => figures.median(scenario, id))
   const measured = values.filter((ms) => !Number.isNaN(ms))
-  const fullMs = Math.min(Math.max(...measured), Math.min(...measured) * MAX_SPREAD)
+  const fullMs = Math.min(Math.max(...measured), median(measured) * MAX_SPREAD)
   return [
     text(left, TOP - 12, title, 'font-weight="600"'),
     ...values.map((ms, row) => bar(left, row, ms, fullMs)),

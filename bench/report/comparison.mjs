@@ -9,10 +9,13 @@ export const comparedScenarios = (count) => [
   { scenario: 'end-to-end', title: `${whole(count)} stored and confirmed` },
 ]
 
-function timeCell({ median, runs, hasFailed }, scenario, id) {
+const NOTES = { '†': 'One run.', '‡': 'Some writes arrived out of order.' }
+
+function timeCell({ median, worst, runs, hasFailed }, scenario, id) {
   if (hasFailed(scenario, id)) return 'failed'
   if (runs(scenario, id) === 0) return ''
-  return duration(median(scenario, id)) + (runs(scenario, id) === 1 ? ' †' : '')
+  const marks = (runs(scenario, id) === 1 ? '†' : '') + (worst(scenario, id, 'reordered') > 0 ? '‡' : '')
+  return `${duration(median(scenario, id))} ${marks}`.trim()
 }
 
 export function comparisonTable(figures) {
@@ -26,5 +29,6 @@ export function comparisonTable(figures) {
   })
   if (rows.length === 0) return ''
   const text = table(['', 'A submit returns', ...compared.map(({ title }) => title), 'Gzipped'], rows)
-  return text.includes('†') ? `${text}\n\n† One run.` : text
+  const notes = Object.entries(NOTES).filter(([mark]) => text.includes(mark))
+  return `${text}\n\n${notes.flat().join(' ')}`.trim()
 }

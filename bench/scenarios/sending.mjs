@@ -1,4 +1,4 @@
-import { CONTENDERS, OUTBOXES } from '../contenders.mjs'
+import { CONTENDERS, OUTBOXES, runsOf } from '../contenders.mjs'
 import { checkArrivals } from '../harness/arrivals.mjs'
 import { ENTITIES } from '../workload.mjs'
 
@@ -6,8 +6,8 @@ import { ENTITIES } from '../workload.mjs'
 function everyone(count) {
   return OUTBOXES.map((contender) => {
     const { sends } = CONTENDERS[contender]
-    const pace = sends === 'one by one' ? { side: contender } : sends && { runs: 1 }
-    return { contender, count, entities: ENTITIES, ...pace }
+    const side = sends === 'one by one' ? contender : undefined
+    return { contender, count, entities: ENTITIES, runs: sends ? 1 : runsOf(contender), side }
   })
 }
 

@@ -1,4 +1,4 @@
-import { OUTBOXES } from '../contenders.mjs'
+import { OUTBOXES, runsOf } from '../contenders.mjs'
 import { checkStored } from '../harness/arrivals.mjs'
 import { median } from '../harness/statistics.mjs'
 import { ENTITIES } from '../workload.mjs'
@@ -6,7 +6,12 @@ import { ENTITIES } from '../workload.mjs'
 export const AWAITED_SUBMITS = 200
 
 const everyone = (count) =>
-  [...OUTBOXES, 'raw-indexeddb'].map((contender) => ({ contender, count, entities: ENTITIES }))
+  [...OUTBOXES, 'raw-indexeddb'].map((contender) => ({
+    contender,
+    count,
+    entities: ENTITIES,
+    runs: runsOf(contender),
+  }))
 
 export const submit = {
   name: 'submit',
