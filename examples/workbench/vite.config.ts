@@ -30,6 +30,10 @@ export default defineConfig(({ isSsrBuild }) =>
           outDir: 'dist/client',
           rolldownOptions: {
             input: { page: here('index.html'), worker: here('client/service-worker.ts') },
+            // TanStack Query's files say "use client", which means nothing without server components.
+            onLog: (level, log, print) => {
+              if (log.code !== 'MODULE_LEVEL_DIRECTIVE') print(level, log)
+            },
             output: {
               entryFileNames: ({ name }) =>
                 name === 'worker' ? 'service-worker.js' : 'assets/[name]-[hash].js',

@@ -39,6 +39,11 @@ const api = await openApp().catch((error: NodeJS.ErrnoException) =>
 const site = new Hono<{ Bindings: HttpBindings }>()
 site.all('/api/*', injectFaults, (c) => api.fetch(c.req.raw))
 site.use(secureHeaders({ contentSecurityPolicy: { defaultSrc: ["'self'"], imgSrc: ["'self'", 'data:'] } }))
+// The service worker keeps the page. A second cache would serve an old one that names assets long gone.
+site.use((c, next) => {
+  c.header('Cache-Control', 'no-cache')
+  return next()
+})
 site.use(serveStatic({ root: fileURLToPath(new URL('../client', import.meta.url)) }))
 
 serve({ fetch: site.fetch, hostname: HOST, port }, (address) => {
