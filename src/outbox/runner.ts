@@ -156,16 +156,21 @@ export class Runner {
     const { database, ports } = this.#context
     const { verdicts, envelope } = await deliver(this.#context, flight, signal)
     this.#batchSize.learn(flight.items.length, envelope)
+    // The flight counts until here, or a claim that is ahead in the line would end its lease.
+    const land = (tx: Transaction): Promise<void> => {
+      const control = this.#flights.get(flight)
+      this.#flights.delete(flight)
+      if (control) tx.undo.push(() => this.#flights.set(flight, control))
+      return settle(tx, this.#context, flight, verdicts)
+    }
     // What the server said exists only here, so a store that fails is tried until it takes it.
     const save = (): Promise<void> =>
-      database
-        .write((tx) => settle(tx, this.#context, flight, verdicts), flight.items[0]?.operation.entityId)
-        .catch((error: HoldpostError) => {
-          if (this.#state !== 'closed' && error.code !== 'outdated') ports.clock.after(RENEW_MS, save)
-        })
+      database.write(land, flight.items[0]?.operation.entityId).catch((error: HoldpostError) => {
+        if (this.#flights.delete(flight)) this.wake()
+        if (this.#state !== 'closed' && error.code !== 'outdated') ports.clock.after(RENEW_MS, save)
+      })
     const saved = save()
     // The next claim is asked for now, so that it shares the transaction.
-    this.#flights.delete(flight)
     this.#hasSettled = true
     this.wake()
     await saved
