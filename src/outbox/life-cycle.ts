@@ -13,7 +13,7 @@ export async function connect(context: Context, runner: Runner, role?: 'follower
   database.onCommit = (tx, changed) => {
     const commit = commitOf(tx, changed)
     if (changed) post(context, { commit, link: notifier.status.link })
-    if (changed && commit.counts.queued > commit.counts.reviews) ports.host.holdsWork()
+    if (tx.inserted) ports.host.holdsWork()
     hearCommit(context, commit)
     if (tx.runnable) runner.hear(commit)
   }

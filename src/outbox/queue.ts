@@ -26,6 +26,7 @@ export function insert(tx: Transaction, lane: Lane, operation: OperationRecord &
   const inline = operation.size + extras <= MAX_INLINE_BYTES
   if (!inline) tx.store.put('payloads', { ...payload, operationId })
   tx.store.put('operations', inline ? operation : rest)
+  tx.inserted = true
   if (operation.dependsOn) tx.meta.dependants++
   if (operationId > lane.last) lane.last = operationId
   if (lane.size++) tx.changed(lane)

@@ -45,6 +45,8 @@ export class Transaction {
   readonly renamed: [from: string, to: string][] = []
   /** A lane has become ready since the runner last looked. */
   runnable = false
+  /** An operation has entered the queue. */
+  inserted = false
   /** Takes back changes to memory if the transaction fails. */
   readonly undo: (() => void)[] = []
   readonly #metaBefore: string
