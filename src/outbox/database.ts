@@ -96,7 +96,12 @@ export class Database {
         const half = group.length >> 1
         await this.#commit(group.slice(0, half), false)
         await this.#commit(group.slice(half), false)
-      } else for (const job of group) job.reject(error)
+      } else {
+        // Reads only shared the writers' transaction, and need not share its fate.
+        const reads = group.filter((job) => writes && !job.writes)
+        for (const job of group) if (job.writes === writes) job.reject(error)
+        if (reads.length) await this.#commit(reads, false)
+      }
     }
   }
 
