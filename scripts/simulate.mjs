@@ -1,0 +1,68 @@
+import { availableParallelism } from 'node:os'
+import { parseArgs } from 'node:util'
+import { PLANTED_BUGS } from '../test/simulation/planted-bugs.mjs'
+import { ensureDependencies } from './install.mjs'
+
+const USAGE = `Usage: npm run simulate -- [options]
+  --seeds <count>        how many seeds to play (default 10000)
+  --from <seed>          the first of them (default 1)
+  --seed <seed>          play one seed and print its trace
+  --processes <count>    default: one for each core
+  --max-failures <count> stop a process after this many (default 10)
+  --bug <name>           plant a bug: ${Object.keys(PLANTED_BUGS).join(', ')}`
+
+function refuse(message) {
+  console.error(`${message}\n\n${USAGE}`)
+  process.exit(2)
+}
+
+function readOptions() {
+  const names = ['seeds', 'from', 'seed', 'processes', 'max-failures', 'bug']
+  const options = Object.fromEntries(names.map((name) => [name, { type: 'string' }]))
+  try {
+    return parseArgs({ options: { ...options, help: { type: 'boolean' } } }).values
+  } catch (error) {
+    refuse(error.message)
+  }
+}
+
+const given = readOptions()
+if (given.help) {
+  console.log(USAGE)
+  process.exit()
+}
+if (given.bug && !Object.hasOwn(PLANTED_BUGS, given.bug)) refuse(`There is no bug named ${given.bug}.`)
+
+function numberOf(name, fallback) {
+  const value = Number(given[name] ?? fallback)
+  return Number.isSafeInteger(value) && value > 0
+    ? value
+    : refuse(`--${name} must be a whole number above 0.`)
+}
+
+const trace = given.seed !== undefined
+const first = trace ? numberOf('seed') : numberOf('from', 1)
+const count = trace ? 1 : numberOf('seeds', 10_000)
+const job = {
+  first,
+  last: first + count - 1,
+  processes: Math.min(count, numberOf('processes', availableParallelism())),
+  maxFailures: numberOf('max-failures', 10),
+  bug: PLANTED_BUGS[given.bug],
+  trace,
+}
+
+ensureDependencies()
+const { describeFailure, simulate } = await import('../test/simulation/launch.mjs')
+if (!trace) console.log(`Playing seeds ${job.first} to ${job.last}, ${job.processes} at a time.`)
+const report = await simulate(job)
+const reached = Object.entries(report.reached).map(([name, times]) => `${`${times}`.padStart(10)}  ${name}`)
+console.log((trace ? report.trace : reached).join('\n'))
+for (const failure of report.failures) console.log(describeFailure(failure))
+const cost = `${(report.cpuMs / report.seeds).toFixed(1)} ms of processor time each`
+console.log(`Seeds: ${report.seeds}, at ${cost}. Violations: ${report.failures.length}.`)
+if (report.failures.length) {
+  const planted = given.bug ? ` --bug ${given.bug}` : ''
+  if (!trace) console.log(`For a trace: npm run simulate -- --seed ${report.failures[0].seed}${planted}`)
+  process.exitCode = 1
+}

@@ -1,0 +1,89 @@
+import type { OperationRecord, ReceiptRecord } from '../../../src/core/records.js'
+import type { Review } from '../../../src/core/types.js'
+import type { Entity } from '../servers/app.js'
+import type { ServerRequest } from '../servers/http.js'
+import type { Device } from '../world/device.js'
+import type { Tab } from '../world/tab.js'
+import type { Change, Tables } from '../world/tables.js'
+
+export type Value = Record<string, unknown>
+
+/** Every edit adds a field that no other edit has, so a value shows which edits it holds. */
+export function mark(value: Value | undefined, id: number): Value {
+  return { ...value, [`m${id}`]: true }
+}
+
+export function marksIn(value: unknown): string[] {
+  return Object.keys(value ?? {}).filter((name) => name[0] === 'm')
+}
+
+/** One user's database on one device. */
+export interface Account {
+  name: string
+  device: Device
+  user: string
+  tables: Tables
+  operations: Operation[]
+}
+
+/** What a person asked for once. A review or a merge gives it a further operation. */
+export interface Write {
+  id: number
+  tab: Tab
+  madeAt: number
+  /** Names the write in a header that a batch and a replacement both keep. */
+  headers: { accept: string }
+  operations: Operation[]
+  isAcknowledged: boolean
+  /** The write that has to take effect first. */
+  parent?: Write
+  /** For a note: its whole value as the editor had it. */
+  value?: Value
+  /** Marks that the person had seen, and so may overwrite. */
+  seen?: Set<string>
+}
+
+export interface Operation {
+  id: string
+  /** Short, for traces. */
+  name: string
+  write: Write
+  account: Account
+  record: OperationRecord
+  /** Where its write stands in the order in which the account stored them. */
+  position: number
+  /** What the server offers its route. */
+  guarantee: 'holdpost' | 'key' | 'plain'
+  /** A review or a merge changed the body. */
+  isEdited: boolean
+  review?: Review
+  /** The person ended a review that said that the outcome is unknown. */
+  isAbandoned: boolean
+  /** Stays here when the ledger has pruned it. */
+  receipt?: ReceiptRecord
+  isPruned: boolean
+  firstSentAt?: number
+  /** Copies that were sent and, for all that the client heard, may take effect. */
+  doubts: number
+  effects: Effect[]
+}
+
+export interface Effect {
+  operation: Operation
+  request: ServerRequest
+  at: number
+  before: Entity | undefined
+  after: Entity | undefined
+}
+
+/** Each method is called when the thing has happened and the facts above include it. */
+export interface Check {
+  committed?(account: Account, changes: Change[], tab: Tab): void
+  stored?(operation: Operation): void
+  acknowledged?(write: Write, operationId: string): void
+  /** Called before `doubts` counts this copy. */
+  sent?(operation: Operation, request: ServerRequest): void
+  tookEffect?(effect: Effect): void
+  reviewed?(operation: Operation, review: Review): void
+  settled?(operation: Operation, receipt: ReceiptRecord): void
+}

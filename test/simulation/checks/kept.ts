@@ -1,0 +1,84 @@
+import type { Meta, ReceiptRecord } from '../../../src/core/records.js'
+import type { Tab } from '../world/tab.js'
+import type { Change } from '../world/tables.js'
+import type { World } from '../world/world.js'
+import type { Account, Check, Operation, Write } from './facts.js'
+import { isKeyHonoured } from './keys.js'
+
+const THIRTY_DAYS_MS = 30 * 86_400_000
+
+/** 1. An acknowledged operation is either queued or in the ledger, and a receipt tells the truth. */
+export class KeptCheck implements Check {
+  constructor(readonly world: World) {}
+
+  acknowledged(write: Write, operationId: string): void {
+    this.world.count('checked: acknowledged')
+    if (!this.world.history.operations.has(operationId))
+      this.#fail(`w${write.id} was acknowledged, but not stored`)
+  }
+
+  committed(account: Account, changes: Change[]): void {
+    for (const { table, before, after } of changes) {
+      if (table !== 'operations' && table !== 'receipts') continue
+      const operation = this.world.history.operations.get((after ?? before)?.operationId ?? '')
+      if (!operation) continue
+      const { id, name, record, isPruned } = operation
+      const isQueued = !!account.tables.peek('operations', [record.entityId, id])
+      const isSettled = !!account.tables.peek('receipts', id)
+      if (+isQueued + +isSettled + +isPruned !== 1) {
+        this.#fail(`${name} is queued: ${isQueued}, in the ledger: ${isSettled}, pruned: ${isPruned}`)
+      }
+      if (table === 'receipts' && before && after) this.#fail(`${name} got a second receipt`)
+      if (table === 'receipts' && before && !after) this.#pruned(operation, before)
+    }
+  }
+
+  settled(operation: Operation, { outcome, replacedBy }: ReceiptRecord): void {
+    const { name, record, effects } = operation
+    if (outcome === 'replaced' && !this.world.history.operations.has(replacedBy ?? '')) {
+      this.#fail(`${name} was replaced by nothing`)
+    }
+    if (outcome !== 'committed' || effects.length) return
+    // Without a key, the client goes by the trace, and another write can leave the very same one.
+    const hasTwin = record.method !== 'POST' && !isKeyHonoured(this.world, operation)
+    if (!hasTwin || !this.#wasAchieved(operation)) this.#fail(`${name} is committed, but took no effect`)
+  }
+
+  #wasAchieved({ record }: Operation): boolean {
+    const wanted = Object.entries(JSON.parse((record.payload?.body as string | undefined) ?? '{}'))
+    return [...this.world.history.operations.values()].some(({ effects }) =>
+      effects.some(({ after }) =>
+        record.method === 'DELETE' ? !after : wanted.every(([name, value]) => after?.value[name] === value),
+      ),
+    )
+  }
+
+  #pruned({ name, account }: Operation, { position, settledAt }: ReceiptRecord): void {
+    const { maxReceipts = Infinity, maxAgeMs = THIRTY_DAYS_MS } = this.world.scenario.options.ledger ?? {}
+    const { device, tables } = account
+    const later = (tables.peek('meta', 'meta') as Meta).settles - position
+    // The clock may have jumped back between the decision and its commit.
+    const now = device.now() - Math.min(0, device.jumps.at(-1)?.byMs ?? 0)
+    this.world.count('ledger: pruned')
+    if (later < maxReceipts && now - settledAt <= maxAgeMs) this.#fail(`${name} was pruned early`)
+  }
+
+  #fail(message: string): void {
+    this.world.fail('kept', message)
+  }
+}
+
+/** At rest, the public API of a tab must show what the disk holds. */
+export async function checkListing({ world, account, outbox, name }: Tab): Promise<void> {
+  const [listed, receipts] = await Promise.all([outbox.list(), outbox.receipts()])
+  const shown = [...listed, ...receipts].map(({ operationId }) => operationId).sort()
+  const held = account.operations.filter(({ isPruned }) => !isPruned).map(({ id }) => id)
+  if (`${shown}` !== `${held.sort()}`) world.fail('kept', `${name} shows ${shown}, but the disk has ${held}`)
+  const { pending, sending, needsReview } = outbox.status
+  if (pending + sending + needsReview !== listed.length) {
+    world.fail(
+      'kept',
+      `${name} lists ${listed.length} operations, but counts ${JSON.stringify(outbox.status)}`,
+    )
+  }
+}

@@ -1,0 +1,43 @@
+import type { World } from '../world/world.js'
+import type { Check, Effect, Operation } from './facts.js'
+import { isKeyHonoured } from './keys.js'
+
+/** 3. A lane's effects keep the order of the calls, and a write follows the one that it depends on. */
+export class OrderCheck implements Check {
+  constructor(readonly world: World) {}
+
+  stored({ account, write, name }: Operation): void {
+    if (write.operations.length > 1) return
+    const later = account.operations.find(
+      (other) => other.write.tab === write.tab && other.write.id > write.id,
+    )
+    if (later) this.#fail(`${name} was stored after ${later.name}, which its tab submitted later`)
+  }
+
+  tookEffect({ operation }: Effect): void {
+    const { account, record, position, write, name } = operation
+    // A copy that was under way when the person gave up on its outcome can arrive at any time.
+    if (!isKeyHonoured(this.world, operation) || operation.isAbandoned) return
+    const lane = account.operations.filter((other) => other.record.entityId === record.entityId)
+    if (lane.length > 1) this.world.count('checked: order in a lane')
+    const later = lane.find((other) => other.position > position && other.effects.length)
+    if (later) this.#fail(`${name} took effect after ${later.name}`)
+    // Sending it again from its review is the person's word that it may go without its parent.
+    if (write.parent && write.operations.length === 1) {
+      this.world.count('checked: dependency')
+      if (!this.#hasCommitted(write.parent.operations[0]))
+        this.#fail(`${name} went before w${write.parent.id}`)
+    }
+  }
+
+  #hasCommitted(operation: Operation | undefined): boolean {
+    const { outcome, replacedBy } = operation?.receipt ?? {}
+    return replacedBy
+      ? this.#hasCommitted(this.world.history.operations.get(replacedBy))
+      : outcome === 'committed'
+  }
+
+  #fail(message: string): void {
+    this.world.fail('order', message)
+  }
+}

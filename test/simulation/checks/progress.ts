@@ -1,0 +1,40 @@
+import type { World } from '../world/world.js'
+import type { Account, Operation } from './facts.js'
+
+// Twice the sum of the longest freeze, delay, time-out and backoff that can have begun before the faults stop.
+const BOUND_MS = 560_000
+
+/** Operations that are unsettled, though no review holds them back. */
+function stuckIn({ operations }: Account): Operation[] {
+  const queued = operations.filter(({ receipt }) => !receipt).sort((a, b) => a.position - b.position)
+  const held: Operation[] = []
+  return queued.filter((operation) => {
+    const { review, record, write } = operation
+    const isBehind = (other: Operation) =>
+      other.record.entityId === record.entityId ||
+      other.write === write.parent ||
+      record.uses?.includes(other.record.creates as string) ||
+      (write.parent?.operations[0]?.receipt?.replacedBy &&
+        other.record.entityId === write.parent.operations[0].record.entityId)
+    if (!review && !held.some(isBehind)) return true
+    held.push(operation)
+    return false
+  })
+}
+
+/** 8. With no more faults, every lane drains or rests at a review. `meanwhile` is what the person does. */
+export async function expectRest(world: World, account: Account, meanwhile: () => void): Promise<void> {
+  const { scheduler } = world
+  const deadline = scheduler.now + BOUND_MS
+  if (stuckIn(account).length) world.count('checked: progress')
+  for (let pauseMs = 250; stuckIn(account).length; pauseMs = Math.min(2 * pauseMs, 10_000)) {
+    if (scheduler.now > deadline) {
+      return world.fail(
+        'progress',
+        `${stuckIn(account).map(({ name }) => name)} of ${account.name} never went`,
+      )
+    }
+    meanwhile()
+    await scheduler.sleep(pauseMs)
+  }
+}

@@ -1,0 +1,52 @@
+import type { Entity } from '../servers/app.js'
+import type { Tab } from '../world/tab.js'
+import { marksIn, type Operation, type Value, type Write } from './facts.js'
+
+/** Whether a view has to show the write: it is on its way, or the ledger says that it committed. */
+function isOwed({ review, receipt, isPruned }: Operation): boolean {
+  return receipt ? receipt.outcome === 'committed' && !isPruned : !review
+}
+
+/** 6. A view drops no edit and applies none twice. Call it before the view, and its result after. */
+export function expectView(tab: Tab, entityId: string, data: Entity): (shown: Value) => void {
+  const { world, account } = tab
+  const inLane = () => account.operations.filter(({ record }) => record.entityId === entityId)
+  const before = inLane()
+  const fail = (message: string) => world.fail('views', `${tab.name}'s view of ${entityId} ${message}`)
+
+  const checkCounter = (hits: number[]) => {
+    for (const write of new Set<Write>(inLane().map(({ write }) => write))) {
+      const { operations, id } = write
+      const times = hits.filter((hit) => hit === id).length
+      const effects = operations.flatMap((operation) => operation.effects).length
+      // After `outcome_unknown`, a write that is sent again is rightly shown beside its first effect.
+      const most = Math.max(
+        1,
+        effects + +(operations.some((own) => own.isAbandoned) && !operations.at(-1)?.receipt),
+      )
+      const last = operations.at(-1) as Operation
+      if (effects && !(data.value.hits as number[]).includes(id)) world.count('checked: view of stale data')
+      if (effects && !last.receipt) world.count('checked: view in doubt')
+      if (times > most) fail(`shows w${id} ${times} times`)
+      if (!times && before.includes(last) && isOwed(last)) fail(`lacks w${id}`)
+    }
+  }
+
+  // Each save of a note replaces the one before, so only the last one is owed.
+  const checkNote = (shown: Value) => {
+    const lane = inLane().sort((a, b) => a.position - b.position)
+    const last = lane.findLast(({ receipt }) => !receipt || receipt.outcome === 'committed')
+    if (!last || lane.length > before.length || !isOwed(last)) return
+    const isOvertaken = last.effects.some(({ after }) => serialOf(data) >= serialOf(after as Entity))
+    if (isOvertaken || (last.receipt && !last.effects.length)) return
+    world.count('checked: view of a note')
+    const lacking = marksIn(JSON.parse(last.record.payload?.body as string)).filter((mark) => !shown[mark])
+    if (lacking.length) fail(`lacks ${lacking} of ${last.name}`)
+  }
+
+  return (shown) => (shown.hits ? checkCounter(shown.hits as number[]) : checkNote(shown))
+}
+
+export function serialOf({ revision }: Entity): number {
+  return Number(revision.slice(1, -1))
+}

@@ -1,0 +1,82 @@
+import type { Value } from '../checks/facts.js'
+import type { World } from '../world/world.js'
+import type { ServerRequest } from './http.js'
+import type { Rows } from './memory-store.js'
+
+export interface Entity {
+  value: Value
+  /** No two versions of any entities share one. */
+  revision: string
+  editedAt: number
+}
+
+export interface Call {
+  tx: Rows<Entity>
+  editedAt: number
+  /** Throws if the request's precondition fails. */
+  checkRevision(current: Entity | undefined): void
+}
+
+export interface AppReply {
+  status: number
+  headers?: Record<string, string>
+  json?: unknown
+}
+
+export const ROUTES = [
+  'PUT /api/notes/:id',
+  'PATCH /api/notes/:id',
+  'POST /api/counters/:id',
+  'POST /api/items',
+  'PUT /api/items/:id',
+  'DELETE /api/items/:id',
+  'PUT /api/settings/:id',
+  'POST /api/events',
+] as const
+
+/** The app's handlers, which are the same behind every kind of server. */
+export class App {
+  readonly #world: World
+  #serial = 0
+
+  constructor(world: World) {
+    this.#world = world
+  }
+
+  version(value: Value, editedAt: number): Entity {
+    return { value, revision: `"${++this.#serial}"`, editedAt }
+  }
+
+  async handle(request: ServerRequest, { tx, editedAt, checkRevision }: Call): Promise<AppReply> {
+    const world = this.#world
+    const { method, target } = request
+    world.history.arrived(request)
+    if (world.strikes('slow handler')) await world.scheduler.sleep(world.random.duration(100, 15_000))
+    const isCreate = target === '/api/items' || target === '/api/events'
+    const id = isCreate ? ++this.#serial : undefined
+    const path = isCreate ? `${target}/${id}` : target
+    const before = tx.get(path)
+    if (!before && target.startsWith('/api/items/')) return { status: 404, json: { detail: 'No such item' } }
+    checkRevision(before)
+
+    const sent = request.body && JSON.parse(request.body)
+    const after =
+      method === 'DELETE' ? undefined : this.version(valueAfter(request, before?.value, sent), editedAt)
+    tx.set(path, after, () => world.history.tookEffect(request, path, before, after))
+    // After the write, which the server has to undo.
+    if (world.strikes('handler throws')) throw new Error('The handler failed')
+    if (world.strikes('handler refuses')) return { status: 422, json: { detail: 'Not now' } }
+    if (!after) return { status: 204 }
+    return { status: isCreate ? 201 : 200, headers: { etag: after.revision }, json: { id } }
+  }
+}
+
+function valueAfter({ method, target }: ServerRequest, before: Value | undefined, sent: Value): Value {
+  if (target.startsWith('/api/counters/')) return withHit(before, sent.hit as number)
+  return method === 'PATCH' ? { ...before, ...sent } : sent
+}
+
+/** A "+1" that keeps who made it, so that a check can tell which one is missing or doubled. */
+export function withHit(counter: Value | undefined, hit: number): Value {
+  return { hits: [...((counter?.hits as number[] | undefined) ?? []), hit] }
+}

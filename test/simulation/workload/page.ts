@@ -1,0 +1,100 @@
+import type { HoldpostError } from '../../../src/core/errors.js'
+import type { Value, Write } from '../checks/facts.js'
+import { marksIn } from '../checks/facts.js'
+import { expectView, serialOf } from '../checks/views.js'
+import type { Entity } from '../servers/app.js'
+import type { Tab } from '../world/tab.js'
+import type { World } from '../world/world.js'
+
+/** What a correct app can meet when storage fails or tabs race. Any other error is a finding. */
+const EXPECTED_ERRORS = [
+  'storage_full',
+  'storage_failed',
+  'closed',
+  'not_in_review',
+  'unknown_operation',
+  'draft_changed',
+  'no_draft',
+]
+
+export interface Read extends Entity {
+  fetchedAt: number
+}
+
+/** The app in one tab: its read cache, and the way in which it calls the outbox. */
+export class Page {
+  readonly tab: Tab
+  readonly world: World
+  /** The marks that a person has been shown in this tab, or has made in it. */
+  readonly seen = new Set<string>()
+  /** Receipts that this page waits for. */
+  readonly awaited = new Set<string>()
+  readonly #reads = new Map<string, Read>()
+
+  constructor(tab: Tab) {
+    this.tab = tab
+    this.world = tab.world
+  }
+
+  act(action: Promise<unknown>): void {
+    action.catch((error: HoldpostError) => {
+      this.world.log?.(`${this.tab.name} is told ${error.code}`)
+      if (EXPECTED_ERRORS.includes(error.code)) this.world.count(`error: ${error.code}`)
+      else this.world.fail('errors', `${this.tab.name}: ${error.stack}`)
+    })
+  }
+
+  see(value: unknown): void {
+    for (const mark of marksIn(value)) this.seen.add(mark)
+  }
+
+  /** Tells the checks of the acknowledgement, and at times waits for the receipt as an app would. */
+  async submitted(write: Write, submitting: Promise<{ operationId: string }>): Promise<string> {
+    const { operationId } = await submitting
+    this.world.history.acknowledged(write, operationId)
+    if (this.world.random.chance(0.2)) {
+      this.awaited.add(operationId)
+      this.act(this.tab.outbox.settled(operationId).finally(() => this.awaited.delete(operationId)))
+    }
+    return operationId
+  }
+
+  /** From the cache or, at times slowly, from the server. As in a query cache, data never gets older. */
+  async read(entityId: string): Promise<Read> {
+    const { random, backend } = this.world
+    const { tab } = this
+    const cached = this.#reads.get(entityId)
+    if (cached && (!tab.device.isOnline || random.chance(0.5))) return cached
+    const fetchedAt = tab.device.now()
+    await tab.sleep(random.duration(1, 100))
+    const read = { ...(backend.read(`/api/${entityId}`) as Entity), fetchedAt }
+    await tab.sleep(random.duration(1, 2000))
+    const other = this.#reads.get(entityId)
+    if (other && serialOf(other) > serialOf(read)) return other
+    this.#reads.set(entityId, read)
+    return read
+  }
+
+  async view(entityId: string): Promise<{ read: Read; value: Value; baseRevision?: string }> {
+    const read = await this.read(entityId)
+    const { reads } = this.world.scenario
+    const info = {
+      revision: reads.revision ? read.revision : undefined,
+      fetchedAt: reads.fetchedAt ? read.fetchedAt : undefined,
+    }
+    const check = expectView(this.tab, entityId, read)
+    const view = await this.tab.outbox.view(entityId, read.value, info)
+    const value = view.value as Value
+    const age = this.tab.device.now() - read.fetchedAt
+    this.world.log?.(
+      `${this.tab.name} views ${entityId} ${read.revision} ${JSON.stringify(read.value)}, ${age} ms old, as ${JSON.stringify(value)}`,
+    )
+    this.see(value)
+    check(value)
+    return { read, value, baseRevision: view.baseRevision ?? undefined }
+  }
+
+  anyOf(collection: string): string {
+    return `${collection}/${this.world.random.between(0, this.world.scenario.entities - 1)}`
+  }
+}

@@ -1,0 +1,39 @@
+import type { Activity } from '../world/scenario.js'
+import type { Tab } from '../world/tab.js'
+import { drafts } from './drafts.js'
+import { notes } from './notes.js'
+import { Page } from './page.js'
+import { cancel, review } from './reviews.js'
+import { counters, fetches, items, settings } from './writes.js'
+
+const ACTIVITIES: Record<Activity, (page: Page) => () => Promise<unknown>> = {
+  notes,
+  drafts,
+  counters,
+  items,
+  settings,
+  fetch: fetches,
+}
+
+const apps = new WeakMap<Tab, { page: Page; activities: (() => Promise<unknown>)[] }>()
+
+export function appIn(tab: Tab) {
+  let app = apps.get(tab)
+  if (!app) {
+    const page = new Page(tab)
+    app = { page, activities: tab.world.scenario.activities.map((name) => ACTIVITIES[name](page)) }
+    apps.set(tab, app)
+  }
+  return app
+}
+
+/** One thing that the person does in a tab. */
+export function act(tab: Tab): void {
+  const { random } = tab.world
+  const { page, activities } = appIn(tab)
+  const hasReview = tab.outbox.status.needsReview > 0
+  if (hasReview && random.chance(0.4)) page.act(review(page))
+  else if (random.chance(0.1)) page.act(cancel(page))
+  else if (random.chance(0.04)) page.act(tab.outbox.flush())
+  else page.act(random.pick(activities)())
+}

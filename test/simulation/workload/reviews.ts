@@ -1,0 +1,37 @@
+import type { Operation as Listed } from '../../../src/core/types.js'
+import { mark, marksIn, type Operation, type Value } from '../checks/facts.js'
+import type { Page } from './page.js'
+
+/** The person looks at the reviews and answers one, or `all`. */
+export async function review(page: Page, all = false): Promise<unknown> {
+  const listed = await page.tab.outbox.list({ needsReview: true })
+  const chosen = all || !listed.length ? listed : [page.world.random.pick(listed)]
+  return Promise.all(chosen.map((operation) => answer(page, operation, all)))
+}
+
+function answer({ world, tab }: Page, { operationId, review, entityId }: Listed, isLast: boolean) {
+  const { write, name } = world.history.operations.get(operationId) as Operation
+  const canEdit = entityId.startsWith('notes/') && review?.theirs
+  const choices = ['mine', 'theirs', canEdit ? 'edit' : 'mine'] as const
+  // What is refused for good ends only when the person gives it up.
+  const choice = isLast && write.operations.length > 2 ? 'theirs' : world.random.pick(choices)
+  world.log?.(`${tab.name} resolves ${name} with ${choice}`)
+  world.count(`resolution: ${choice}`)
+  if (choice === 'mine') for (const shown of marksIn(review?.theirs)) write.seen?.add(shown)
+  if (choice !== 'edit') return tab.outbox.resolve(operationId, choice)
+  const body = mark({ ...(review?.theirs as Value), ...(review?.mine as Value) }, world.history.newMark())
+  return tab.outbox.resolve(operationId, { body })
+}
+
+/** The person cancels one of the last operations, whatever its state. */
+export async function cancel({ world, tab }: Page): Promise<void> {
+  const recent = tab.account.operations.slice(-5)
+  const queued = recent.filter(({ receipt }) => !receipt)
+  const operation = world.random.pick(queued.length ? queued : recent)
+  if (!operation) return
+  world.log?.(`${tab.name} cancels ${operation.name}`)
+  const answer = await tab.outbox.cancel(operation.id)
+  world.log?.(`${tab.name} is told ${answer} for ${operation.name}`)
+  world.count(`cancel: ${answer}`)
+  if (answer === 'cancelled') world.history.refusals.reported(operation, answer)
+}

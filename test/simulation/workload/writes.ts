@@ -1,0 +1,95 @@
+import { defineMutation } from '../../../src/outbox/mutations.js'
+import type { Account, Value, Write } from '../checks/facts.js'
+import { withHit } from '../servers/app.js'
+import type { Page } from './page.js'
+
+/** A typed "+1", pressed on a screen that shows the counter. */
+export function counters(page: Page): () => Promise<unknown> {
+  const { world, tab } = page
+  const hit = defineMutation<{ entityId: string; id: number; headers: Write['headers'] }, Value>(tab.outbox, {
+    name: 'hit',
+    entityId: ({ entityId }) => entityId,
+    request: ({ entityId, id, headers }) => ({
+      method: 'POST',
+      url: `/api/${entityId}`,
+      headers,
+      body: { hit: id },
+    }),
+    optimistic: (counter, { id }) => withHit(counter, id),
+  })
+  return async () => {
+    const entityId = page.anyOf('counters')
+    await page.view(entityId)
+    const press = () => {
+      const write = world.history.newWrite(tab)
+      return page.submitted(write, hit({ entityId, id: write.id, headers: write.headers }))
+    }
+    return Promise.all(Array.from({ length: world.random.pick([0, 1, 1, 2]) }, press))
+  }
+}
+
+const localIdsOf = new WeakMap<Account, string[]>()
+
+/** Items that are created, changed and deleted under local ids, and that depend on each other. */
+export function items(page: Page): () => Promise<unknown> {
+  const { world, tab } = page
+  const { random } = world
+  const { outbox, account } = tab
+  const localIds = localIdsOf.get(account) ?? []
+  localIdsOf.set(account, localIds)
+
+  return async () => {
+    const write = world.history.newWrite(tab)
+    const parent = random.chance(0.3) ? random.pick(account.operations.slice(-4)) : undefined
+    write.parent = parent?.write
+    const common = { headers: write.headers, dependsOn: parent?.id }
+    const other = random.pick(localIds.slice(-3))
+    if (other && random.chance(0.55)) {
+      const change = random.chance(0.25) ? { method: 'DELETE' } : { method: 'PUT', body: { title: write.id } }
+      const target = { entityId: `items/${other}`, url: `/api/items/${other}` }
+      return page.submitted(write, outbox.submit({ ...common, ...target, ...change }))
+    }
+    const creates = outbox.newId()
+    const body = { title: write.id, folder: random.chance(0.4) ? other : undefined }
+    const create = { entityId: `items/${creates}`, method: 'POST', url: '/api/items', body, creates }
+    await page.submitted(write, outbox.submit({ ...common, ...create }))
+    localIds.push(creates)
+  }
+}
+
+export function settings(page: Page): () => Promise<unknown> {
+  return async () => {
+    const write = page.world.history.newWrite(page.tab)
+    const entityId = page.anyOf('settings')
+    const request = { entityId, method: 'PUT', url: `/api/${entityId}`, headers: write.headers }
+    const options = { onConflict: 'last-write-wins', coalesce: page.world.random.chance(0.3) } as const
+    return page.submitted(
+      write,
+      page.tab.outbox.submit({ ...request, ...options, body: { title: write.id } }),
+    )
+  }
+}
+
+/** An app that has put `outbox.fetch` in the place of `fetch`, and at times aborts. */
+export function fetches(page: Page): () => Promise<unknown> {
+  const { world, tab } = page
+  return async () => {
+    const write = world.history.newWrite(tab)
+    const aborting = world.random.chance(0.15) ? new AbortController() : undefined
+    if (aborting) tab.after(world.random.duration(1, 1000), () => aborting.abort())
+    const init = {
+      method: 'POST',
+      headers: write.headers,
+      body: `{"title":${write.id}}`,
+      signal: aborting?.signal,
+    }
+    const response = await tab.outbox.fetch('/api/events', init).catch((error) => {
+      if (error !== aborting?.signal.reason) throw error
+    })
+    if (!response) return
+    const [operation] = write.operations
+    world.count(`fetch: ${response.status}`)
+    world.history.acknowledged(write, response.headers.get('holdpost-queued') ?? operation?.id ?? '')
+    if (operation && response.status >= 400) world.history.refusals.reported(operation, `${response.status}`)
+  }
+}

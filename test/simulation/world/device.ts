@@ -1,0 +1,90 @@
+import { databaseName } from '../../../src/outbox/session.js'
+import type { Account } from '../checks/facts.js'
+import { Disk } from './disk.js'
+import { OUTBOX_NAME, Tab } from './tab.js'
+import type { World } from './world.js'
+
+export const EPOCH_MS = 1_800_000_000_000
+
+/** One browser: its databases, clock, link and cookie, which all its tabs share. */
+export class Device {
+  readonly name: string
+  readonly accounts = new Map<string, Account>()
+  /** Those that have not ended, workers included. */
+  tabs: Tab[] = []
+  /** The person at the device, and whether the server still takes their session. */
+  user = 'ann'
+  isSignedIn = true
+  switchedAt = -Infinity
+  isOnline = true
+  /** What the browser believes. */
+  seemsOnline = true
+  isFull = false
+  readonly jumps: { at: number; byMs: number }[] = []
+  readonly #world: World
+  readonly #disks = new Map<string, Disk>()
+  #skewMs: number
+  #opened = 0
+
+  constructor(world: World, name: string) {
+    this.#world = world
+    this.name = name
+    this.#skewMs = world.random.between(-3_600_000, 3_600_000)
+  }
+
+  now(): number {
+    return EPOCH_MS + this.#world.scheduler.now + this.#skewMs
+  }
+
+  jump(byMs: number): void {
+    this.#skewMs += byMs
+    this.jumps.push({ at: this.#world.scheduler.now, byMs })
+    this.#world.log?.(`${this.name} clock jumps by ${byMs} ms`)
+  }
+
+  disk(name: string): Disk {
+    const disk = this.#disks.get(name) ?? new Disk(this.#world)
+    this.#disks.set(name, disk)
+    return disk
+  }
+
+  /** Opens the outbox of the person at the device. */
+  open(role?: 'follower'): Tab {
+    const name = `${this.name}.${role ? 'worker' : 'tab'}${++this.#opened}`
+    this.#world.log?.(`${name} opens as ${this.user}`)
+    const tab = new Tab(this.#world, this.#account(), name, role)
+    this.tabs.push(tab)
+    return tab
+  }
+
+  /** The pages that the person can act in. */
+  pages(): Tab[] {
+    return this.tabs.filter((tab) => !tab.isWorker && !tab.isClosing && tab.account.user === this.user)
+  }
+
+  switchTo(user: string): Tab {
+    if (user !== this.user) this.switchedAt = this.#world.scheduler.now
+    this.user = user
+    this.isSignedIn = true
+    return this.open()
+  }
+
+  /** A browser that does not notice fires no event. */
+  setOnline(isOnline: boolean, notices: boolean): void {
+    this.#world.log?.(`${this.name} is ${isOnline ? 'online' : 'offline'}${notices ? '' : ', unnoticed'}`)
+    this.isOnline = isOnline
+    if (!notices || this.seemsOnline === isOnline) return
+    this.seemsOnline = isOnline
+    for (const tab of this.tabs) tab.run(() => tab.listener?.hint(isOnline ? 'online' : 'offline'))
+  }
+
+  #account(): Account {
+    const { user } = this
+    let account = this.accounts.get(user)
+    if (!account) {
+      account = this.#world.history.watch(this, user, this.disk(databaseName(OUTBOX_NAME, user)))
+      this.accounts.set(user, account)
+    }
+    return account
+  }
+}
