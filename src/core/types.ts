@@ -115,6 +115,11 @@ export interface View<Value> {
   /** `undefined` when the entity is deleted or does not exist. */
   value: Value | undefined
   state: SyncState
+  /**
+   * Set where a write of this device hides the server's data. A save of `value` then takes this as its
+   * `baseRevision`, since the data's own ETag would let it overwrite what the view did not show.
+   */
+  baseRevision?: string | null
 }
 
 /** What is known of a read. Each part helps to tell which operations the data includes. */

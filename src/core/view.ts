@@ -13,6 +13,12 @@ export interface Edit {
   sent?: Attempt['first']
   /** The precondition that it goes or went out with. */
   base?: string | null
+  /** In place of `base`: the queued operation whose result it goes out on. */
+  awaits?: string
+  /** The base that it was submitted with. */
+  baseRevision?: string | null
+  /** Its result owes nothing to the value before it. */
+  replaces: boolean
   /** As JSON, the snapshot that its view stood on when it was submitted. */
   snapshot?: string
   committed?: { position: number; settledAt: number; revision?: string }
@@ -63,6 +69,17 @@ function matchRevisions(snapshot: Snapshot, edits: Edit[]): Map<string, Revision
     }
   }
   return matches
+}
+
+/** The last edit whose whole result a view shows, so that a save made on the view may follow it. */
+export function lastShown(overlay: Edit[], revision: string | null | undefined): Edit | undefined {
+  let last: Edit | undefined
+  for (const edit of overlay) {
+    const shown = last ? last.committed?.revision : (revision ?? edit.base)
+    if (edit.replaces || (edit.awaits ? edit.awaits === last?.operationId : shown && edit.base === shown))
+      last = edit
+  }
+  return last
 }
 
 export interface Projection {

@@ -48,12 +48,17 @@ export class Chains {
     tx.undo.push(() => (before ? this.#chains.set(key, before) : this.#chains.delete(key)))
   }
 
-  /** Notes that a view showed these operations on top of `revision`. */
-  viewed(entityId: string, revision: string | null, first: string, last: string, value: unknown): void {
+  /** Notes that a view showed the result of `last`, which a save with one of these bases then follows. */
+  viewed(entityId: string, revisions: Chain['revisions'], last: string, value: unknown): void {
     const known = this.#chains.get(entityId)
-    if (known && !known.viewed && orderOf(known.last) === orderOf(last)) {
-      if (!known.revisions.includes(revision)) known.revisions.push(revision)
-    } else this.#chains.set(entityId, { first, last, revisions: [revision], viewed: { value } })
+    const isOwn = known && !known.viewed && orderOf(known.last) === orderOf(last)
+    const chain = isOwn ? known : { first: last, last, revisions: [], viewed: { value } }
+    // After a review, only the replacement's receipt tells what the view showed.
+    this.#chains.set(entityId, {
+      ...chain,
+      last,
+      revisions: [...new Set([...chain.revisions, ...revisions])],
+    })
   }
 
   /** An app that moves on to a receipt's revision stays in the chain, though later saves still wait. */

@@ -36,7 +36,15 @@ function editOf(
     return effect === 'create' && [...entities.values()].some((other) => isTraceOf(apply(value), other.value))
   }
   const isOpenCreate = effect === 'create' && !('outcome' in record)
-  return { operationId, entityId, apply, showsIn, idempotent: typeof effect !== 'object' && !isOpenCreate }
+  const idempotent = typeof effect !== 'object' && !isOpenCreate
+  return {
+    operationId,
+    entityId,
+    apply,
+    showsIn,
+    idempotent,
+    replaces: effect === 'replace' || effect === 'create',
+  }
 }
 
 /** What these receipts and operations do to a view, in order. */
@@ -71,6 +79,8 @@ export async function editsOf(
       ...editOf(operation, { body, input }, mutations),
       sent: review && isRefusal(review) ? undefined : first,
       base: awaits ? undefined : revision,
+      awaits,
+      baseRevision: operation.baseRevision,
       snapshot,
     })
   }

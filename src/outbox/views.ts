@@ -1,7 +1,7 @@
 import { equal } from '../core/json.js'
-import type { Lane, OperationRecord } from '../core/records.js'
+import type { Lane } from '../core/records.js'
 import type { ReadInfo, SyncState, View } from '../core/types.js'
-import { type Edit, type Projection, project, type Snapshot } from '../core/view.js'
+import { type Edit, lastShown, type Projection, project, type Snapshot } from '../core/view.js'
 import type { Context } from './context.js'
 import { isDirty } from './drafts.js'
 import { editsOf, type Mutations } from './edits.js'
@@ -56,8 +56,8 @@ export class Views {
         const projection = this.project(tx, entityId, entities, read.fetchedAt, edits, stored.reverse())
         if (receipts.length === limit && projection.overlay.length === edits.length) continue
         const shown = projection.values.get(entityId) as Value | undefined
-        this.#noteChain(entityId, projection, operations, shown)
-        return { entityId, value: shown, state: syncState(lane, isDirty(draft)) }
+        const baseRevision = this.#noteChain(entityId, projection, shown)
+        return { entityId, value: shown, state: syncState(lane, isDirty(draft)), baseRevision }
       }
     })
   }
@@ -93,27 +93,23 @@ export class Views {
     return projection
   }
 
-  /** A save made on this view has seen its operations, and may follow them. */
-  #noteChain(
-    entityId: string,
-    { snapshot, overlay }: Projection,
-    operations: OperationRecord[],
-    shown: unknown,
-  ): void {
-    const [first] = overlay
-    const last = overlay.at(-1)
-    if (!first || !last || first.base === undefined) return
-    const revision = snapshot.entities.get(entityId)?.revision ?? first.base
-    const isOneChain = operations.every(
-      ({ operationId, follows }) => follows || operationId <= first.operationId,
+  /** A save made on this view has seen its operations, and may follow them. Gives the base for it. */
+  #noteChain(entityId: string, { snapshot, overlay }: Projection, shown: unknown): string | null | undefined {
+    const last = lastShown(overlay, snapshot.entities.get(entityId)?.revision)
+    const base = last?.committed?.revision ?? last?.baseRevision
+    if (!last || base === undefined) return
+    // An app that keeps the ETag that the chain began from stays in it too.
+    const [first] = overlay as [Edit]
+    const isOneChain = overlay.every(
+      (edit, at) =>
+        !at ||
+        (edit.awaits
+          ? edit.awaits === overlay[at - 1]?.operationId
+          : edit.base === overlay[at - 1]?.committed?.revision),
     )
-    // Between two committed saves that are not joined lies somebody else's, which the view lacks.
-    const isUnbroken = overlay.every(
-      ({ base }, at) => !at || base === undefined || base === overlay[at - 1]?.committed?.revision,
-    )
-    if (revision === first.base && isOneChain && isUnbroken) {
-      this.#context.chains.viewed(entityId, revision, first.operationId, last.operationId, shown)
-    }
+    const revisions = isOneChain && first.base !== undefined ? [first.base, base] : [base]
+    this.#context.chains.viewed(entityId, revisions, last.operationId, shown)
+    return base
   }
 }
 

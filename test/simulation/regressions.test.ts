@@ -1,0 +1,17 @@
+/** The smallest scenario for each fault that a seed has found. */
+import { defineMutation } from 'holdpost'
+import { expect, test } from 'vitest'
+import { note, restRig, reviewOf } from '../client/rig.js'
+import { scripted } from './scripted.js'
+
+test('a save of a view overwrites nothing that a queued write was hiding', async () => {
+  const { outbox, seed, stored } = await restRig()
+  seed('/notes/1', { theirs: 1 }, 2)
+  await outbox.submit(note({ first: 1 }, { baseRevision: '"1"' }))
+  const { operationId } = await reviewOf(outbox)
+  const { value, baseRevision = '"2"' } = await outbox.view('note/1', { theirs: 1 }, { revision: '"2"' })
+  await outbox.submit(note({ ...value, second: 1 }, { baseRevision }))
+  await outbox.resolve(operationId, 'theirs')
+  await outbox.flush()
+  expect(stored('/notes/1')).toEqual({ theirs: 1 })
+})
