@@ -76,7 +76,9 @@ export async function replace(
   if (!review.response && review.reason === 'rejected') next.dependsOn = undefined
 
   insert(tx, await tx.lane(operation.entityId), next)
-  const heir = edited ? { edited: true } : { follows: operationId }
+  // On another base, any write but a PUT gives a result that holds the other side's edits.
+  const isUnseen = edited || (operation.method !== 'PUT' && review.reason === 'conflict')
+  const heir = isUnseen ? { edited: true } : { follows: operationId }
   await finish(
     tx,
     operation,

@@ -15,3 +15,13 @@ test('a save of a view overwrites nothing that a queued write was hiding', async
   await outbox.flush()
   expect(stored('/notes/1')).toEqual({ theirs: 1 })
 })
+
+test('a save behind a patch keeps what the patch was put on top of in review', async () => {
+  const { outbox, seed, stored } = await restRig()
+  seed('/notes/1', { theirs: 1 }, 2)
+  await outbox.submit(note({ first: 1 }, { method: 'PATCH', baseRevision: '"1"' }))
+  await outbox.submit(note({ first: 1, second: 1 }, { baseRevision: '"1"' }))
+  await outbox.resolve((await reviewOf(outbox)).operationId, 'mine')
+  expect((await reviewOf(outbox))?.review?.reason).toBe('conflict')
+  expect(stored('/notes/1')).not.toHaveProperty('second')
+})
