@@ -34,6 +34,11 @@ export interface Snapshot {
   staleSince?: number
 }
 
+/** Such a read most likely lacks the edit, though a slow one may have been answered after it. */
+function beganBefore({ fetchedAt = Infinity }: Snapshot, { sent }: Edit): boolean {
+  return !!sent && fetchedAt < sent.at - sent.clockShift
+}
+
 /** `undefined` where the snapshot may or may not have the edit. */
 function includes(snapshot: Snapshot, edit: Edit, match: RevisionMatch | undefined): boolean | undefined {
   const { sent, committed } = edit
@@ -42,8 +47,8 @@ function includes(snapshot: Snapshot, edit: Edit, match: RevisionMatch | undefin
     return edit.operationId === match.operationId ? match.isResult : edit.operationId < match.operationId
   const { fetchedAt } = snapshot
   if (committed && fetchedAt !== undefined && fetchedAt > committed.settledAt) return true
-  if (snapshot.sends < sent.sendNumber || (fetchedAt ?? Infinity) < sent.at - sent.clockShift) return false
-  if (!committed) return undefined
+  if (snapshot.sends < sent.sendNumber) return false
+  if (!committed || beganBefore(snapshot, edit)) return undefined
   // Nothing lies between a conditional write's base and its result, so another revision is later.
   if (edit.base && committed.revision && snapshot.entities.get(edit.entityId)?.revision) return true
   const seenAfter = snapshot.settles >= committed.position && fetchedAt === undefined
@@ -107,7 +112,7 @@ export function project(newestFirst: Snapshot[], edits: Edit[]): Projection {
   const reached = new Set<string>()
   for (let at = edits.length; at--; ) {
     const edit = edits[at] as Edit
-    if (has[at] ?? edit.showsIn(snapshot)) reached.add(edit.entityId)
+    if (has[at] ?? (!beganBefore(snapshot, edit) && edit.showsIn(snapshot))) reached.add(edit.entityId)
     if (!reached.has(edit.entityId)) overlay.push(edit)
   }
   overlay.reverse()

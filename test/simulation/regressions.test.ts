@@ -25,3 +25,21 @@ test('a save behind a patch keeps what the patch was put on top of in review', a
   expect((await reviewOf(outbox))?.review?.reason).toBe('conflict')
   expect(stored('/notes/1')).not.toHaveProperty('second')
 })
+
+const defineLike = (outbox) =>
+  defineMutation(outbox, {
+    name: 'like',
+    entityId: () => 'post',
+    request: () => ({ method: 'POST', url: '/likes', body: {} }),
+    optimistic: (likes: number) => likes + 1,
+  })
+
+test('a slow read that has a +1 already does not get it again', async () => {
+  const { outbox, device, nextWrite } = await restRig({ idempotencyWindowMs: 60_000 })
+  const fetchedAt = device.clock.now() - 1
+  await outbox.view('post', 5)
+  nextWrite('lose')
+  await defineLike(outbox)({})
+  await outbox.flush()
+  expect((await outbox.view('post', 6, { fetchedAt })).value).toBe(6)
+})
