@@ -132,6 +132,7 @@ export interface ReceiptRecord extends Omit<Receipt, 'value'> {
   format?: BodyFormat
   body?: string
   input?: string
+  snapshot?: string
   effect?: Effect
   sent?: Attempt['first']
   /** The precondition that it went out with. */

@@ -13,7 +13,7 @@ export type Mutations = Map<string, (value: unknown, input: unknown) => unknown>
 
 function editOf(
   record: OperationRecord | ReceiptRecord,
-  { body, input }: Payload,
+  { body, input, snapshot }: Payload,
   mutations: Mutations,
 ): Edit {
   const { operationId, entityId, effect, format } = record
@@ -42,6 +42,7 @@ function editOf(
     entityId,
     apply,
     showsIn,
+    snapshot,
     idempotent,
     replaces: effect === 'replace' || effect === 'create',
   }
@@ -76,12 +77,11 @@ export async function editsOf(
     }
     const { revision, awaits } = await effectiveBase(tx, operation, queued)
     edits.push({
-      ...editOf(operation, { body, input }, mutations),
+      ...editOf(operation, { body, input, snapshot }, mutations),
       sent: review && isRefusal(review) ? undefined : first,
       base: awaits ? undefined : revision,
       awaits,
       baseRevision: operation.baseRevision,
-      snapshot,
     })
   }
   await Promise.all(operations.map(addQueued))

@@ -22,7 +22,7 @@ export async function finish(
   const { operationId, entityId, method, url, format, effect, creates, follows } = operation
   const { meta, store } = tx
   const lane = await tx.lane(entityId)
-  const { body, input } = operation.payload ?? (await tx.textPayload(operation))
+  const { body, input, snapshot } = operation.payload ?? (await tx.textPayload(operation))
   const receipt: ReceiptRecord = {
     operationId,
     entityId,
@@ -35,6 +35,7 @@ export async function finish(
     format,
     body: typeof body === 'string' ? body : undefined,
     input,
+    snapshot,
     effect,
     follows,
     sent: lane.attempts[operationId]?.first,
@@ -62,7 +63,8 @@ export async function finish(
 
   const response = receipt.response?.body ?? ''
   const responseBytes = typeof response === 'string' ? response.length : response.byteLength
-  receipt.bytes = RECEIPT_OVERHEAD_BYTES + (receipt.body?.length ?? 0) + responseBytes
+  receipt.bytes =
+    RECEIPT_OVERHEAD_BYTES + (receipt.body?.length ?? 0) + (snapshot?.length ?? 0) + responseBytes
   receipt.offset = meta.settledBytes += receipt.bytes
   meta.ledger.receipts++
   meta.ledger.bytes += receipt.bytes
@@ -79,6 +81,7 @@ export function toReceipt(record: ReceiptRecord): Receipt {
     format,
     body,
     input,
+    snapshot,
     effect,
     sent,
     sentRevision,

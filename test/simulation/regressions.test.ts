@@ -43,3 +43,12 @@ test('a slow read that has a +1 already does not get it again', async () => {
   await outbox.flush()
   expect((await outbox.view('post', 6, { fetchedAt })).value).toBe(6)
 })
+
+test('a tab whose first data is stale still shows a committed +1', async () => {
+  const { outbox, device } = await restRig()
+  await outbox.view('post', 5)
+  await outbox.settled((await defineLike(outbox)({})).operationId)
+  const other = device.open()
+  defineLike(other)
+  expect((await other.view('post', 5)).value).toBe(6)
+})
