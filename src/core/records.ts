@@ -36,6 +36,8 @@ export interface Counts {
 export interface ActiveUser {
   key: 'user'
   user: string
+  /** When that user's outbox was opened, by the wall clock. */
+  at?: number
 }
 
 export type BodyFormat = 'json' | 'form' | 'text' | 'multipart' | 'bytes'

@@ -37,7 +37,9 @@ export async function connect(context: Context, runner: Runner, role?: 'follower
   }
   try {
     const joining = ports.host.join(instanceId, listener)
-    const opening = role ? undefined : session.open().then(() => post(context, { opened: true }))
+    // Where the switch cannot be stored, the earlier user's tabs must stop all the same.
+    const announce = (isLatest: unknown): unknown => isLatest && post(context, { opened: true })
+    const opening = role ?? session.open().then(announce, announce)
     // Opens the database meanwhile, and gives `status` its counts.
     await Promise.all([joining, opening, database.read(ignore)])
   } catch (error) {

@@ -1,7 +1,7 @@
 import { ignore } from '../core/errors.js'
 import type { ActiveUser } from '../core/records.js'
 import type { Notifier } from './notifier.js'
-import type { Ports, Store } from './ports.js'
+import type { Clock, Ports, Store } from './ports.js'
 import { originOf, type Settings } from './settings.js'
 
 /** Thrown where a request would go out as someone else. */
@@ -31,23 +31,31 @@ export class Session {
   readonly #settings: Settings
   readonly #notifier: Notifier
   readonly #store: Store
-  #opened?: Promise<unknown>
+  readonly #clock: Clock
+  /** When this outbox was opened, for as long as that is not stored. */
+  #openedAt?: number
 
   constructor(settings: Settings, ports: Ports, notifier: Notifier) {
     this.#settings = settings
     this.#notifier = notifier
+    this.#clock = ports.clock
     this.#store = openUserStore(ports, settings.name)
   }
 
-  async open(): Promise<void> {
+  /** Makes this outbox's user the active one, and tells whether nobody has opened the name since. */
+  async open(at = this.#clock.now()): Promise<boolean> {
     const { user } = this.#settings
-    if (!user) return
-    const opening = this.#store.transact('readwrite', async (tx) => {
-      const active = (await tx.get('meta', 'user')) as ActiveUser | undefined
-      if (active?.user !== user) tx.put('meta', { key: 'user', user })
+    if (!user) return true
+    this.#openedAt = at
+    const isLatest = await this.#store.transact('readwrite', async (tx) => {
+      const { at: theirs = 0 } = ((await tx.get('meta', 'user')) ?? {}) as ActiveUser
+      // A time that has yet to come is from before the clock stepped back.
+      if (at < theirs && theirs <= this.#clock.now()) return false
+      tx.put('meta', { key: 'user', user, at })
+      return true
     })
-    this.#opened = opening.catch(ignore)
-    await opening
+    this.#openedAt = undefined
+    return isLatest
   }
 
   /** Stops every tab: they share the sign-in. */
@@ -67,7 +75,7 @@ export class Session {
     const given = origins.includes(originOf(url)) ? await headers?.({ user }) : undefined
     // Asked last, since a sign-in may change while a token is fetched.
     if (user) {
-      await this.#opened
+      if (this.#openedAt !== undefined) await this.open(this.#openedAt)
       if (currentUser && (await currentUser()) !== user) this.signOut()
       this.set({ displaced: ((await readActiveUser(this.#store)) ?? user) !== user })
     }

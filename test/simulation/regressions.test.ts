@@ -52,3 +52,28 @@ test('a tab whose first data is stale still shows a committed +1', async () => {
   defineLike(other)
   expect((await other.view('post', 5)).value).toBe(6)
 })
+
+test('a user whose switch met a full disk can send once there is room', () =>
+  scripted({ server: 'plain', signIn: 'cookie' }, async ({ device, sleep, post }) => {
+    const earlier = device.open()
+    await sleep(100)
+    device.isFull = true
+    const tab = device.switchTo('bob')
+    await sleep(100)
+    expect(earlier.outbox.status.needsSignIn).toBe(true)
+    device.isFull = false
+    const write = post(tab)
+    await sleep(5000)
+    expect(write.operations[0].receipt?.outcome).toBe('committed')
+  }))
+
+test('a tab that froze while opening does not take the name back from a later user', () =>
+  scripted({ server: 'plain', signIn: 'cookie' }, async ({ device, sleep, post }) => {
+    device.open().freeze()
+    await sleep(10)
+    const tab = device.switchTo('bob')
+    await sleep(100_000)
+    const write = post(tab)
+    await sleep(5000)
+    expect(write.operations[0].receipt?.outcome).toBe('committed')
+  }))
