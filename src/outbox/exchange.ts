@@ -46,9 +46,8 @@ export async function exchange(
   { signal, timeoutMs, lastCheck }: ExchangeOptions,
 ): Promise<Reply> {
   const secrets = await withDeadline(ports.clock, settings.timeoutMs, signal, () =>
-    session.headersFor(request.url),
+    session.headersFor(request.url, lastCheck),
   )
-  await lastCheck?.()
   signal.throwIfAborted()
   const isNamed = settings.origins.includes(originOf(request.url))
   const authorised: HttpRequest = {

@@ -4,6 +4,8 @@ import type { Notifier } from './notifier.js'
 import type { Clock, Ports, Store } from './ports.js'
 import { originOf, type Settings } from './settings.js'
 
+const FRESH_MS = 1000
+
 /** Thrown where a request would go out as someone else. */
 export class WrongUser extends Error {}
 
@@ -69,16 +71,20 @@ export class Session {
     this.#notifier.update({ needsSignIn: this.signedOut || this.displaced })
   }
 
-  /** The credentials for one request, if its origin may have any. */
-  async headersFor(url: string): Promise<Record<string, string>> {
+  /** The credentials for one request, if its origin may have any. `lastCheck` throws to hold it back. */
+  async headersFor(url: string, lastCheck?: () => Promise<void>): Promise<Record<string, string>> {
     const { user, headers, currentUser, origins } = this.#settings
     const given = origins.includes(originOf(url)) ? await headers?.({ user }) : undefined
     // Asked last, since a sign-in may change while a token is fetched.
     if (user) {
       if (this.#openedAt !== undefined) await this.open(this.#openedAt)
       if (currentUser && (await currentUser()) !== user) this.signOut()
-      this.set({ displaced: ((await readActiveUser(this.#store)) ?? user) !== user })
     }
+    const askedAt = this.#clock.now()
+    const [active] = await Promise.all([user && readActiveUser(this.#store), lastCheck?.()])
+    // The tab may have been frozen meanwhile, and then the answers are out of date.
+    if (Math.abs(this.#clock.now() - askedAt) > FRESH_MS) return this.headersFor(url, lastCheck)
+    if (user) this.set({ displaced: (active ?? user) !== user })
     if (this.signedOut || this.displaced) throw new WrongUser()
     return given ? Object.fromEntries(new Headers(given)) : {}
   }

@@ -77,3 +77,23 @@ test('a tab that froze while opening does not take the name back from a later us
     await sleep(5000)
     expect(write.operations[0].receipt?.outcome).toBe('committed')
   }))
+
+test('a tab that froze just before sending does not send as the next user', () =>
+  scripted({ server: 'plain', signIn: 'currentUser' }, async ({ world, device, sleep, post }) => {
+    const tab = device.open()
+    await sleep(100)
+    const write = post(tab)
+    const users = device.disk('holdpost-user/simulation').tables
+    const requests = users.requests.bind(users)
+    // The read of the active user that follows the claim is the last step before the request leaves.
+    users.requests = (changes) => {
+      if (write.operations.length && tab.outbox.status.sending) {
+        users.requests = requests
+        tab.freeze(20_000)
+        world.scheduler.after(1000, () => device.switchTo('bob'))
+      }
+      return requests(changes)
+    }
+    await sleep(60_000)
+    expect([device.user, write.operations[0].firstSentAt]).toEqual(['bob', undefined])
+  }))

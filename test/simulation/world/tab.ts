@@ -54,10 +54,10 @@ export class Tab {
     return new Promise((resolve) => this.after(delayMs, resolve))
   }
 
-  freeze(): void {
+  freeze(durationMs = this.world.random.duration(500, 90_000)): void {
     if (this.state !== 'running') return
     this.state = 'frozen'
-    this.world.scheduler.after(this.world.random.duration(500, 90_000), () => this.#thaw())
+    this.world.scheduler.after(durationMs, () => this.#thaw())
   }
 
   kill(): void {
