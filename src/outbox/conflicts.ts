@@ -55,6 +55,16 @@ function isOwnTrace(matter: Case, { theirs }: Theirs): boolean {
   )
 }
 
+/** A patch's trace can lie beside later edits of others. Their revision is no base for the next save. */
+function recognised(matter: Case, { theirs, reply }: Theirs, response?: Reply): Verdict {
+  const verdict = committed(matter, reply ?? response)
+  const { method, value } = sentOperation(matter)
+  const baseValue = baseValueOf(matter.payload.baseValue, matter.item.base)
+  if (method === 'PATCH' && !isTraceOf(mergePatch(baseValue, value), theirs))
+    verdict.ending.committedRevision = undefined
+  return verdict
+}
+
 export async function judgeConflict(matter: Case, response: Reply): Promise<Verdict> {
   const { attempt, guarantee, operation, base } = matter.item
   const explanation = explain(response)
@@ -80,7 +90,7 @@ export async function judgeConflict(matter: Case, response: Reply): Promise<Verd
   }
   // A browser's own resend leaves the same trace as a lost reply.
   const mayHaveLanded = guarantee === 'plain' && (attempt.inDoubt || response.status === 412)
-  if (mayHaveLanded && isOwnTrace(matter, server)) return committed(matter, server.reply ?? response)
+  if (mayHaveLanded && isOwnTrace(matter, server)) return recognised(matter, server, response)
   const { theirs, theirsRevision } = server
   const lacksRevision = base.revision !== undefined && theirsRevision === undefined && response.status === 412
   const conflict: Review = {
@@ -125,7 +135,7 @@ export async function verify(matter: Case): Promise<Verdict> {
     )
   }
   const server = item.operation.method === 'PATCH' ? await readTheirs(matter) : {}
-  if (isOwnTrace(matter, server)) return committed(matter, server.reply)
+  if (isOwnTrace(matter, server)) return recognised(matter, server)
   const { review } = unknownOutcome(item.attempt.lastError ?? 'The sender stopped before a reply came.')
   return { review: { ...review, theirs: server.theirs, theirsRevision: server.theirsRevision } }
 }

@@ -15,6 +15,7 @@ import { RECEIPT } from '../protocol/headers.js'
 import type { ParsedReply, SentOperation } from './api.js'
 import type { Context } from './context.js'
 import type { Outgoing, Verdict } from './flights.js'
+import type { Ending } from './ledger.js'
 import { bodyOf } from './requests.js'
 import { originOf } from './settings.js'
 
@@ -62,7 +63,7 @@ function review(reason: ReviewReason, explanation: string, response?: Reply): { 
   return { review: { reason, explanation, response } }
 }
 
-export function committed(matter: Case, response?: Reply): Verdict {
+export function committed(matter: Case, response?: Reply): { ending: Ending } {
   const { context, item } = matter
   const createdId =
     item.operation.creates && response

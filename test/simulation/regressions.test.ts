@@ -97,3 +97,20 @@ test('a tab that froze just before sending does not send as the next user', () =
     await sleep(60_000)
     expect([device.user, write.operations[0].firstSentAt]).toEqual(['bob', undefined])
   }))
+
+test('a save behind a recognised patch keeps an edit that came after the patch', async () => {
+  const { outbox, seed, stored, server } = await restRig()
+  seed('/notes/1', {})
+  const base = { baseRevision: '"1"', baseValue: {} }
+  server.onWrite = () => {
+    server.onWrite = () => undefined
+    seed('/notes/1', { first: 1, theirs: 1 }, 3)
+    return new Response(null, { status: 504 })
+  }
+  const { operationId } = await outbox.submit(note({ first: 1 }, { method: 'PATCH', ...base }))
+  await outbox.submit(note({ first: 1, second: 1 }, base))
+  await outbox.flush()
+  await outbox.flush()
+  expect((await outbox.receipt(operationId))?.outcome).toBe('committed')
+  expect(stored('/notes/1')).toEqual({ first: 1, theirs: 1 })
+})
