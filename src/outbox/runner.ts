@@ -11,6 +11,9 @@ import { pruneLedger } from './pruning.js'
 import { settle } from './settle.js'
 import type { Transaction } from './transaction.js'
 
+// A tab can die between a commit and its message, and then nothing else tells of that commit.
+const IDLE_MS = 300_000
+
 /** Claims, sends and settles, for as long as there is something that may go. */
 export class Runner {
   readonly #context: Context
@@ -125,7 +128,7 @@ export class Runner {
     else if (!this.#again) guard.looked()
     if (plan.probe) void guard.probe(plan.probe)
     this.#watch(plan)
-    const wakeAt = Math.min(plan.wakeAt ?? Infinity, this.#flights.size ? now + RENEW_MS : Infinity)
+    const wakeAt = Math.min(plan.wakeAt ?? Infinity, now + (this.#flights.size ? RENEW_MS : IDLE_MS))
     this.#wakeAfter(wakeAt - now, wakeAt)
     if (this.#hasSettled && !this.#flights.size) {
       this.#hasSettled = false
@@ -192,7 +195,7 @@ export class Runner {
 
   #wakeAfter(delayMs: number, storeTime: number): void {
     this.#stopTimer?.()
-    if (delayMs === Infinity || this.#state === 'closed') return
+    if (this.#state === 'closed') return
     this.#stopTimer = this.#context.ports.clock.after(delayMs, () => {
       this.#reached = storeTime
       this.wake()

@@ -114,3 +114,19 @@ test('a save behind a recognised patch keeps an edit that came after the patch',
   expect((await outbox.receipt(operationId))?.outcome).toBe('committed')
   expect(stored('/notes/1')).toEqual({ first: 1, theirs: 1 })
 })
+
+test('work that a tab stored just before it died is sent by an idle tab', () =>
+  scripted({ server: 'holdpost' }, async ({ device, sleep, post }) => {
+    device.open()
+    const doomed = device.open()
+    await sleep(100)
+    const write = post(doomed)
+    const disk = device.disk('holdpost/simulation/ann')
+    const { onCommit } = disk
+    disk.onCommit = (...commit) => {
+      onCommit?.(...commit)
+      doomed.kill()
+    }
+    await sleep(310_000)
+    expect(write.operations[0].receipt?.outcome).toBe('committed')
+  }))
