@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest'
 import { launchChromium } from '../support/chromium.js'
+import { until } from '../support/until.js'
 import { frozenParts, inReview, list, outcomes, settled, status } from './actions.js'
 import { shareBrowser, startRig } from './rig.js'
 
@@ -96,6 +97,26 @@ test.each(['deleted by a script', 'cleared by the browser'])(
     expect(await rig.applied('counter/a')).toEqual(['later'])
   },
 )
+
+test('storage that is cleared in the middle of writing leaves no call hanging', async () => {
+  const { rig, tab } = await startOffline()
+  const devtools = await tab.createCDPSession()
+  await tab.evaluate(() => {
+    Object.assign(window, { stored: 0, writing: true })
+    void (async () => {
+      while (window.writing) if (!(await failureOf(() => increment('busy')))) window.stored++
+    })()
+  })
+  // Several times, because only some of them overtake a commit.
+  for (let round = 0; round < 10; round++) {
+    await devtools.send('Storage.clearDataForOrigin', { origin: rig.proxy.url, storageTypes: 'indexeddb' })
+    const before = await tab.evaluate(() => window.stored)
+    await until(() => tab.evaluate((before) => window.stored > before + 1, before))
+  }
+  await tab.evaluate(() => void Object.assign(window, { writing: false }))
+  rig.proxy.heal()
+  expect(await settled(tab, await tab.evaluate(() => increment('b')))).toMatchObject({ outcome: 'committed' })
+})
 
 test('an old tab yields to a newer version, says so, and leaves the queued work', async () => {
   const { rig, tab, id } = await startOffline()
