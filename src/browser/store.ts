@@ -26,6 +26,8 @@ export function openIndexedDbStore(name: string, onLost: () => void): Store {
   /** Pending while the page is frozen. */
   let thawed: Promise<unknown> | undefined
   const active = new Set<IDBTransaction>()
+  /** Ends the wait for each running transaction. */
+  const cutOffs = new Set<() => void>()
   const page = globalThis.document as Document | undefined
 
   // A frozen tab's open transaction would block every other tab. The work runs again on `resume`.
@@ -60,7 +62,11 @@ export function openIndexedDbStore(name: string, onLost: () => void): Store {
         }
       },
       blocking: lose,
-      terminated: lose,
+      terminated() {
+        // Chromium fires neither `complete` nor `abort` on a commit that a forced close overtakes.
+        for (const cutOff of cutOffs) cutOff()
+        lose()
+      },
     }).then((database) => unwrap(database))
     connection = opening
     opening.catch(() => connection === opening && close())
@@ -68,15 +74,16 @@ export function openIndexedDbStore(name: string, onLost: () => void): Store {
   }
 
   async function begin(mode: IDBTransactionMode): Promise<IDBTransaction> {
-    for (let isRetry = false; ; isRetry = true) {
-      const database = await connect()
-      while (thawed) await thawed
+    for (let triesLeft = 3; ; triesLeft--) {
       try {
+        const database = await connect()
+        while (thawed) await thawed
         return database.transaction(TABLES, mode, { durability: 'strict' })
       } catch (error) {
-        // A browser may drop the connection without a word. Nothing has been written yet.
+        // A browser may drop the connection without a word, or abort the opening while it clears
+        // the site's data. Nothing has been written yet.
         close()
-        if (isRetry) throw error
+        if (!triesLeft) throw error
       }
     }
   }
@@ -90,10 +97,17 @@ export function openIndexedDbStore(name: string, onLost: () => void): Store {
       throw storageError(error)
     })
     active.add(transaction)
+    let cutOff: () => void
+    let isCutOff = false
     const completed = new Promise<boolean>((resolve) => {
+      cutOff = () => {
+        isCutOff = true
+        resolve(false)
+      }
+      cutOffs.add(cutOff)
       transaction.oncomplete = () => resolve(true)
       transaction.onabort = () => resolve(false)
-    })
+    }).finally(() => cutOffs.delete(cutOff))
     let failure: unknown
     try {
       const result = await work(requestsOn(transaction))
@@ -110,10 +124,12 @@ export function openIndexedDbStore(name: string, onLost: () => void): Store {
     }
     if (!active.delete(transaction)) return transact(mode, work)
     // A browser that clears the site's data also ends the connections that open meanwhile.
-    if (mode === 'readonly' && transaction.error?.name === 'AbortError' && triesLeft) {
+    if (mode === 'readonly' && (isCutOff || transaction.error?.name === 'AbortError') && triesLeft) {
       close()
       return transact(mode, work, triesLeft - 1)
     }
+    if (isCutOff)
+      throw new HoldpostError('storage_lost', 'The browser closed the storage during a write', failure)
     const isOwn = failure !== undefined && !transaction.error && !(failure instanceof DOMException)
     throw isOwn ? failure : storageError(transaction.error ?? failure ?? 'the transaction was aborted')
   }
