@@ -201,6 +201,8 @@ export class Drafts {
       const { value: body, baseRevision, baseValue } = draft
       return capture({ ...request, entityId: name, body, baseRevision, baseValue }, settings)
     })
+    // A closed queue refuses without looking at it.
+    captured.catch(ignore)
     return queue.inOrder(captured, async (tx, frozen) => {
       const draft = await readDraft(tx, name, true)
       const { line, revision } = read

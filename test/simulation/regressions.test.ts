@@ -130,3 +130,12 @@ test('work that a tab stored just before it died is sent by an idle tab', () =>
     await sleep(310_000)
     expect(write.operations[0].receipt?.outcome).toBe('committed')
   }))
+
+test('submitting a draft of a closed outbox fails once', async () => {
+  const { outbox } = await restRig()
+  const draft = outbox.draft('note/1')
+  await draft.set({})
+  await outbox.close()
+  // Vitest fails the run on the second rejection, which nobody handles.
+  await expect(draft.submit({ method: 'PUT', url: '/notes/1' })).rejects.toMatchObject({ code: 'closed' })
+})
