@@ -143,7 +143,9 @@ export class Drafts {
           }
           // The stored value changed unseen. Keep it, and keep this text on the base that it was typed on.
           if (isDirty(draft)) draft.clashes.push(versionOf(draft))
-          restart(draft, { ...(seen?.baseRevision === undefined ? draft : seen), value }, instanceId)
+          const isOnStoredBase =
+            seen?.baseRevision === undefined || (draft.submitted?.revision ?? Infinity) <= seen.revision
+          restart(draft, { ...(isOnStoredBase ? draft : seen), value }, instanceId)
         })
       },
       update: async (given, { ifRevision } = {}) => {

@@ -139,3 +139,19 @@ test('submitting a draft of a closed outbox fails once', async () => {
   // Vitest fails the run on the second rejection, which nobody handles.
   await expect(draft.submit({ method: 'PUT', url: '/notes/1' })).rejects.toMatchObject({ code: 'closed' })
 })
+
+test('a tab that has seen a submitted text follows it, though the other tab has typed on', async () => {
+  const { outbox, device, seed, stored } = await restRig()
+  seed('/notes/1', {})
+  const [mine, other] = [outbox, device.open()].map((tab) => tab.draft('note/1'))
+  const request = { method: 'PUT', url: '/notes/1' }
+  await other.load({ value: {}, baseRevision: '"1"' })
+  await other.set({ first: 1 })
+  await mine.get()
+  await other.submit(request)
+  await other.set({ first: 1, unseen: 1 })
+  await mine.set({ first: 1, second: 1 })
+  await mine.submit(request)
+  await outbox.flush()
+  expect(stored('/notes/1')).toEqual({ first: 1, second: 1 })
+})
