@@ -1,0 +1,17 @@
+export const RESULTS = { open: 'Not decided', pass: 'Pass', fail: 'Fail' } as const
+export const PHOTO_TYPES = ['image/jpeg', 'image/png', 'image/webp']
+export const MAX_PHOTO_BYTES = 12 * 1024 * 1024
+
+/** What the form edits, and the body of a save. */
+export interface Inspection {
+  site: string
+  result: keyof typeof RESULTS
+  notes: string
+}
+
+/** An item of the list. Photos are outside the revision, so adding one never causes a conflict. */
+export interface Listed extends Inspection {
+  id: number
+  etag: string
+  photoIds: number[]
+}
