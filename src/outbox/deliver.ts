@@ -10,11 +10,11 @@ import type { Flight, Outgoing, Verdict } from './flights.js'
 import { type Case, hasStrikesLeft, judge, lost, meaningFor, unknownOutcome } from './judge.js'
 import { RENEW_MS, tenureOf } from './lease.js'
 import type { HttpRequest } from './ports.js'
-import { isBody } from './prepare.js'
+import { isBody, isInWindow } from './prepare.js'
 import { envelopeRequest, repliesIn, singleRequest } from './requests.js'
 import { WrongUser } from './session.js'
 
-class LeaseLost extends Error {}
+class StaleClaim extends Error {}
 
 export interface Delivery {
   /** One for each of the flight's operations. */
@@ -28,10 +28,15 @@ export async function deliver(context: Context, flight: Flight, signal: AbortSig
   const { settings, ports, database, guard } = context
   const [first] = flight.items as [Outgoing]
 
-  // A tab that was frozen on its way here may have lost its lease, and its operations with it.
+  // A tab that was frozen on its way here may have lost its lease, or outlived the window of its key.
   const lastCheck = async (): Promise<void> => {
     if (Math.abs(ports.clock.now() - flight.claimedAtWall) < RENEW_MS) return
-    if (!(await database.read((tx) => tenureOf(tx) === flight.tenure))) throw new LeaseLost()
+    const stillHolds = await database.read(
+      (tx) =>
+        tenureOf(tx) === flight.tenure &&
+        (first.guarantee !== 'key' || isInWindow(tx, first.attempt, settings)),
+    )
+    if (!stillHolds) throw new StaleClaim()
   }
   const send = async (request: HttpRequest, bytes: number): Promise<Reply> => {
     const timeoutMs = settings.timeoutMs + Math.floor(bytes / settings.minBytesPerSecond) * 1000
@@ -89,7 +94,7 @@ async function readPayload({ database }: Context, { operation }: Outgoing): Prom
 }
 
 function judgeFailure(matter: Case, error: unknown): Verdict {
-  if (error instanceof WrongUser || error instanceof LeaseLost) return {}
+  if (error instanceof WrongUser || error instanceof StaleClaim) return {}
   if (error instanceof NoReply) return lost(matter, `No reply: ${error.message}`)
   if (matter.signal.aborted) return {}
   // A `confirm` hook that always throws must not keep the person from deciding.

@@ -41,7 +41,7 @@ export function isBody(body: unknown): boolean {
 }
 
 /** A copy sent near the end of the window could arrive after it, and a clock that jumped hides time. */
-function isInWindow(
+export function isInWindow(
   tx: Transaction,
   { first }: Attempt,
   { idempotencyWindowMs = 0, timeoutMs }: Settings,

@@ -155,3 +155,29 @@ test('a tab that has seen a submitted text follows it, though the other tab has 
   await outbox.flush()
   expect(stored('/notes/1')).toEqual({ first: 1, second: 1 })
 })
+
+test('a tab that froze before a retry does not repeat a POST past the window of its key', () =>
+  scripted(
+    { server: 'key', signIn: 'token', retentionMs: 60_000 },
+    async ({ world, device, sleep, post }) => {
+      const tab = device.open()
+      world.scenario.faults['lost reply'] = 1
+      const write = post(tab)
+      while (!write.operations[0]?.effects.length) await sleep(10)
+      world.scenario.faults = {}
+      const disk = device.disk('holdpost/simulation/ann')
+      const { onCommit } = disk
+      disk.onCommit = (changes, writer) => {
+        onCommit?.(changes, writer)
+        const [attempt] = Object.values(disk.tables.peek('lanes', 'events')?.attempts ?? {})
+        if (!attempt?.inFlight || !attempt.inDoubt) return
+        disk.onCommit = onCommit
+        tab.freeze(100_000)
+      }
+      await sleep(200_000)
+      expect(write.operations[0]).toMatchObject({
+        effects: { length: 1 },
+        review: { reason: 'outcome_unknown' },
+      })
+    },
+  ))
