@@ -30,9 +30,9 @@ function planting({ file, find, replace }) {
 
 /**
  * Plays the seeds from `first` to `last` in child processes, and gives their joined report.
- * `bug` is one of `planted-bugs.mjs`. With `check`, only that check can fail.
+ * `bug` is one of `planted-bugs.mjs`. `check`, `scenario` and `trace` are as in `RunOptions`.
  */
-export async function simulate({ first, last = first, processes = 1, maxFailures = 10, bug, check, trace }) {
+export async function simulate({ first, last = first, processes = 1, maxFailures = 10, bug, ...rest }) {
   const folder = await mkdtemp(join(tmpdir(), 'holdpost-simulation-'))
   const outfile = join(folder, 'simulation.mjs')
   try {
@@ -46,7 +46,7 @@ export async function simulate({ first, last = first, processes = 1, maxFailures
       outfile,
     })
     const runShare = async (_, index) => {
-      const job = JSON.stringify({ first: first + index, last, stride: processes, maxFailures, check, trace })
+      const job = JSON.stringify({ ...rest, first: first + index, last, stride: processes, maxFailures })
       const { stdout } = await promisify(execFile)(process.execPath, [outfile, job], { maxBuffer: Infinity })
       return JSON.parse(stdout)
     }

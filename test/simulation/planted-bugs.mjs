@@ -1,1 +1,115 @@
-export const PLANTED_BUGS = {}
+/**
+ * Bugs that the simulator has to catch, each with the check that catches it. `launch.mjs` puts one into
+ * the bundle, and fails if `find` is no longer in the file. Ordinary seeds catch them all; where that takes
+ * hundreds, `scenario` lets the test go straight to the circumstances.
+ */
+export const PLANTED_BUGS = {
+  'delete-before-send': {
+    check: 'kept',
+    file: 'src/outbox/claim.ts',
+    find: 'attempt.inFlight = true',
+    replace: `attempt.inFlight = true
+      tx.store.delete('operations', [operation.entityId, operation.operationId])`,
+  },
+  'acknowledge-before-commit': {
+    check: 'kept',
+    file: 'src/outbox/database.ts',
+    find: 'return writes && tx.save()',
+    replace: `group.forEach((job, index) => job.resolve(results[index]))
+      return writes && tx.save()`,
+  },
+  'trust-a-sign-in-page': {
+    check: 'kept',
+    file: 'src/core/classify.ts',
+    find: "if (status === 401) return 'sign_in'",
+    replace: "if (status === 401) return 'sign_in'; if (status === 200 && redirected) return 'committed'",
+  },
+  'new-key-on-retry': {
+    check: 'once',
+    file: 'src/outbox/requests.ts',
+    find: 'const headers = { ...operation.headers }',
+    replace:
+      "const headers = { ...operation.headers, [KEY]: operation.operationId + '-' + attempt.retryCount }",
+  },
+  'no-floor': {
+    scenario: {
+      server: 'holdpost',
+      retentionMs: 20_000,
+      faults: { 'repeated request': 0.5 },
+      longestPauseMs: 30_000,
+    },
+    check: 'once',
+    file: 'src/server/core/receipts.ts',
+    find: 'claim.send.number <= state.floor',
+    replace: 'false',
+  },
+  'repeat-any-post': {
+    check: 'once',
+    file: 'src/core/classify.ts',
+    find: "['PUT', 'DELETE']",
+    replace: "['PUT', 'DELETE', 'POST']",
+  },
+  'batch-goes-on-after-a-failure': {
+    check: 'order',
+    file: 'src/server/core/batch.ts',
+    find: 'if (!answer || !isSuccess(answer.status)) return',
+    replace: '',
+  },
+  'cancel-locally-in-doubt': {
+    check: 'refusals',
+    file: 'src/outbox/cancel.ts',
+    find: '!attempt?.first ||',
+    replace: '!attempt?.inFlight ||',
+  },
+  'forget-refusals': {
+    scenario: { server: 'holdpost', faults: { 'repeated request': 0.5, 'handler refuses': 0.3 } },
+    check: 'refusals',
+    file: 'src/server/core/receipts.ts',
+    find: 'if (!isFinal(answer.status))',
+    replace: 'if (answer.status === 422 || !isFinal(answer.status))',
+  },
+  'follow-a-merged-save': {
+    check: 'revisions',
+    file: 'src/outbox/review.ts',
+    find: 'isUnseen ? { edited: true }',
+    replace: 'false ? { edited: true }',
+  },
+  'chain-keeps-its-first-base': {
+    check: 'revisions',
+    file: 'src/outbox/chains.ts',
+    find: 'receipt.committedRevision ?? baseRevision',
+    replace: 'baseRevision',
+  },
+  'overlay-goes-at-the-receipt': {
+    check: 'views',
+    file: 'src/outbox/edits.ts',
+    find: "if (outcome !== 'committed') continue",
+    replace: 'continue',
+  },
+  'overlay-on-data-in-doubt': {
+    check: 'views',
+    file: 'src/core/view.ts',
+    find: 'edit.idempotent ||',
+    replace: 'true ||',
+  },
+  'last-tab-wins-a-draft': {
+    scenario: { activities: ['drafts'] },
+    check: 'drafts',
+    file: 'src/outbox/drafts.ts',
+    find: 'if (isDirty(draft)) draft.clashes.push(versionOf(draft))',
+    replace: '',
+  },
+  'ignore-a-user-switch': {
+    check: 'user',
+    file: 'src/outbox/session.ts',
+    find: 'Object.assign(this, state)',
+    replace: 'Object.assign(this, state, { displaced: false })',
+  },
+  'dependants-never-wake': {
+    scenario: { activities: ['items'] },
+    check: 'progress',
+    file: 'src/outbox/dependencies.ts',
+    find: 'if (!tx.meta.counts.blockedLanes) return',
+    replace: 'return',
+  },
+}

@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises'
 import { checkListing } from './checks/kept.js'
-import { expectRest } from './checks/progress.js'
+import { expectRest, inBoundedTime } from './checks/progress.js'
 import { mayBefall, resume } from './workload/mishaps.js'
 import { act, appIn } from './workload/person.js'
 import { review } from './workload/reviews.js'
@@ -59,9 +59,7 @@ async function finish(world: World, device: Device): Promise<void> {
     (a, b) => +(b.user === device.user) - +(a.user === device.user),
   )
   for (const account of accounts) {
-    // A tab that has lived through the faults must recover without a reload.
-    const tab =
-      device.user === account.user ? (device.pages()[0] ?? device.open()) : device.switchTo(account.user)
+    const tab = tabFor(device, account.user)
     const { page } = appIn(tab)
     for (let round = 0; account.operations.some(({ receipt }) => !receipt); round++) {
       if (round > MAX_REVIEW_ROUNDS) return world.fail('progress', `The reviews of ${account.name} never end`)
@@ -73,12 +71,28 @@ async function finish(world: World, device: Device): Promise<void> {
   }
 }
 
+/** A tab that has lived through the faults must recover without a reload. */
+function tabFor(device: Device, user: string): Tab {
+  const [oldest] = device.pages()
+  // If the tab of the last sign-in died before it had stored that, the name is not open for this user.
+  const isOpen =
+    device.user === user && (device.accounts.size === 1 || device.lastSwitch.storedAt !== undefined)
+  return isOpen && oldest ? oldest : device.switchTo(user)
+}
+
+/** Once all has settled, the tab must come to know it. */
 async function inspect(tab: Tab): Promise<void> {
-  const { world, account, name } = tab
-  while (tab.state === 'frozen') await world.scheduler.sleep(2000)
+  const { world, account, name, outbox } = tab
+  const { awaited } = appIn(tab).page
+  const isQuiet = () => {
+    const { pending, sending, needsReview } = outbox.status
+    return tab.state === 'running' && !awaited.size && pending + sending + needsReview === 0
+  }
   await world.scheduler.sleep(2000)
-  if (account.operations.some(({ receipt }) => !receipt)) return
+  // A call that a freeze held up may have stored one more.
+  const hasWork = () => account.operations.some(({ receipt }) => !receipt)
+  if (!(await inBoundedTime(world, () => hasWork() || isQuiet()))) {
+    world.fail('progress', `${name} awaits [${[...awaited]}] and shows ${JSON.stringify(outbox.status)}`)
+  }
   await checkListing(tab)
-  const [awaited] = appIn(tab).page.awaited
-  if (awaited) world.fail('progress', `${name} still waits for the receipt of ${awaited}`)
 }

@@ -54,13 +54,14 @@ export interface Operation {
   position: number
   /** What the server offers its route. */
   guarantee: 'holdpost' | 'key' | 'plain'
-  /** A review or a merge changed the body. */
+  /** A review or a merge gave it a result that its writer did not make. */
   isEdited: boolean
   review?: Review
   /** The person ended a review that said that the outcome is unknown. */
   isAbandoned: boolean
   /** Stays here when the ledger has pruned it. */
   receipt?: ReceiptRecord
+  settledAt?: number
   isPruned: boolean
   firstSentAt?: number
   /** Copies that were sent and, for all that the client heard, may take effect. */

@@ -133,7 +133,9 @@ export class History {
       record,
       position: first?.position ?? account.operations.length,
       guarantee: forgetsRoute && record.url.endsWith('/events') ? 'plain' : server,
-      isEdited: !!first && first.record.payloadHash !== record.payloadHash,
+      isEdited:
+        !!first &&
+        (first.record.payloadHash !== record.payloadHash || !!record.merges || record.method === 'PATCH'),
       isAbandoned: false,
       isPruned: false,
       doubts: 0,
@@ -165,6 +167,7 @@ export class History {
   #settled(receipt: ReceiptRecord): void {
     const operation = this.#find(receipt.operationId)
     operation.receipt = receipt
+    operation.settledAt = this.#world.scheduler.now
     const isChoice = receipt.outcome === 'discarded' || receipt.outcome === 'replaced'
     operation.isAbandoned = isChoice && operation.review?.reason === 'outcome_unknown'
     this.#world.count(`receipt: ${receipt.outcome}`)

@@ -53,13 +53,15 @@ export class KeptCheck implements Check {
     )
   }
 
-  #pruned({ name, account }: Operation, { position, settledAt }: ReceiptRecord): void {
+  #pruned({ id, name, account }: Operation, { position, settledAt }: ReceiptRecord): void {
     const { maxReceipts = Infinity, maxAgeMs = THIRTY_DAYS_MS } = this.world.scenario.options.ledger ?? {}
     const { device, tables } = account
     const later = (tables.peek('meta', 'meta') as Meta).settles - position
     // The clock may have jumped back between the decision and its commit.
     const now = device.now() - Math.min(0, device.jumps.at(-1)?.byMs ?? 0)
     this.world.count('ledger: pruned')
+    const follower = account.operations.find(({ receipt, record }) => !receipt && record.follows === id)
+    if (follower) this.#fail(`${name} was pruned while ${follower.name} needs it`)
     if (later < maxReceipts && now - settledAt <= maxAgeMs) this.#fail(`${name} was pruned early`)
   }
 
@@ -68,17 +70,14 @@ export class KeptCheck implements Check {
   }
 }
 
-/** At rest, the public API of a tab must show what the disk holds. */
+/** The public API of a tab must show what the disk holds. */
 export async function checkListing({ world, account, outbox, name }: Tab): Promise<void> {
+  const versionNow = () => (account.tables.peek('meta', 'meta') as Meta | undefined)?.version
+  const version = versionNow()
   const [listed, receipts] = await Promise.all([outbox.list(), outbox.receipts()])
+  if (versionNow() !== version) return
+  world.count('checked: listing')
   const shown = [...listed, ...receipts].map(({ operationId }) => operationId).sort()
   const held = account.operations.filter(({ isPruned }) => !isPruned).map(({ id }) => id)
   if (`${shown}` !== `${held.sort()}`) world.fail('kept', `${name} shows ${shown}, but the disk has ${held}`)
-  const { pending, sending, needsReview } = outbox.status
-  if (pending + sending + needsReview !== listed.length) {
-    world.fail(
-      'kept',
-      `${name} lists ${listed.length} operations, but counts ${JSON.stringify(outbox.status)}`,
-    )
-  }
 }

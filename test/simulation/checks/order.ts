@@ -18,6 +18,8 @@ export class OrderCheck implements Check {
     const { account, record, position, write, name } = operation
     // A copy that was under way when the person gave up on its outcome can arrive at any time.
     if (!isKeyHonoured(this.world, operation) || operation.isAbandoned) return
+    // So can its second effect, if the person sent it again.
+    if (write.operations.some((own) => own.isAbandoned && own.effects.length)) return
     const lane = account.operations.filter((other) => other.record.entityId === record.entityId)
     if (lane.length > 1) this.world.count('checked: order in a lane')
     const later = lane.find((other) => other.position > position && other.effects.length)

@@ -1,8 +1,8 @@
 import type { World } from '../world/world.js'
 import type { Account, Operation } from './facts.js'
 
-// Twice the sum of the longest freeze, delay, time-out and backoff that can have begun before the faults stop.
-const BOUND_MS = 560_000
+// The longest freeze, delay, time-out, backoff and idle wait, one after the other.
+const BOUND_MS = 90_000 + 100_000 + 30_000 + 60_000 + 300_000
 
 /** Operations that are unsettled, though no review holds them back. */
 function stuckIn({ operations }: Account): Operation[] {
@@ -22,19 +22,25 @@ function stuckIn({ operations }: Account): Operation[] {
   })
 }
 
-/** 8. With no more faults, every lane drains or rests at a review. `meanwhile` is what the person does. */
-export async function expectRest(world: World, account: Account, meanwhile: () => void): Promise<void> {
+/** Waits for the condition, but no longer than the bound. `meanwhile` is what the person does. */
+export async function inBoundedTime(
+  world: World,
+  isDone: () => boolean,
+  meanwhile?: () => void,
+): Promise<boolean> {
   const { scheduler } = world
   const deadline = scheduler.now + BOUND_MS
-  if (stuckIn(account).length) world.count('checked: progress')
-  for (let pauseMs = 250; stuckIn(account).length; pauseMs = Math.min(2 * pauseMs, 10_000)) {
-    if (scheduler.now > deadline) {
-      return world.fail(
-        'progress',
-        `${stuckIn(account).map(({ name }) => name)} of ${account.name} never went`,
-      )
-    }
-    meanwhile()
+  for (let pauseMs = 250; !isDone(); pauseMs = Math.min(2 * pauseMs, 10_000)) {
+    if (scheduler.now > deadline) return false
+    meanwhile?.()
     await scheduler.sleep(pauseMs)
   }
+  return true
+}
+
+/** 8. With no more faults, every lane drains or rests at a review. */
+export async function expectRest(world: World, account: Account, meanwhile: () => void): Promise<void> {
+  if (stuckIn(account).length) world.count('checked: progress')
+  if (await inBoundedTime(world, () => !stuckIn(account).length, meanwhile)) return
+  world.fail('progress', `${stuckIn(account).map(({ name }) => name)} of ${account.name} never went`)
 }

@@ -36,6 +36,10 @@ export class RevisionsCheck implements Check {
     if (theirs === mine) this.#fail(`${mine.name} conflicts with its own first attempt`)
     if (theirs.account !== mine.account || theirs.position >= mine.position) return
     this.world.count('checked: conflict within a device')
+    // An editor may stay open until the ledger has pruned its last save. Its next one keeps its own base.
+    const sinceTheirs = mine.account.operations.filter(({ position }) => position >= theirs.position)
+    if (sinceTheirs.some(({ isPruned, record }) => isPruned && record.entityId === mine.record.entityId))
+      return
     const hasSeenAll = marksIn(effect.after?.value).every((mark) => mine.write.value?.[mark])
     if (hasSeenAll && theirs.receipt?.outcome === 'committed' && !theirs.isEdited) {
       this.#fail(`${mine.name} conflicts with ${theirs.name}, which it was made on top of`)

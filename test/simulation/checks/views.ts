@@ -2,13 +2,27 @@ import type { Entity } from '../servers/app.js'
 import type { Tab } from '../world/tab.js'
 import { marksIn, type Operation, type Value, type Write } from './facts.js'
 
-/** Whether a view has to show the write: it is on its way, or the ledger says that it committed. */
-function isOwed({ review, receipt, isPruned }: Operation): boolean {
-  return receipt ? receipt.outcome === 'committed' && !isPruned : !review
+/** Server data in a page's cache. Only `fetchedAt` is by the device's clock. */
+export interface Read extends Entity {
+  fetchedAt: number
+  beganAt: number
+  firstViewedAt?: number
+}
+
+/** Whether a view has to show the write: it is on its way, or it committed and the data can be placed. */
+function isOwed({ world, device }: Tab, data: Read, { review, receipt, isPruned, settledAt = 0 }: Operation) {
+  if (!receipt) return !review
+  if (receipt.outcome !== 'committed' || isPruned) return false
+  const { reads } = world.scenario
+  if (reads.revision && data.revision === receipt.sentRevision) return true
+  // `fetchedAt` is compared with a receipt's time, which a clock that was set in between defeats.
+  if (reads.fetchedAt) return !device.jumps.some(({ at }) => at >= Math.min(data.beganAt, settledAt))
+  // With neither, data that a view first gets after the receipt is taken to have the write.
+  return (data.firstViewedAt as number) < settledAt
 }
 
 /** 6. A view drops no edit and applies none twice. Call it before the view, and its result after. */
-export function expectView(tab: Tab, entityId: string, data: Entity): (shown: Value) => void {
+export function expectView(tab: Tab, entityId: string, data: Read): (shown: Value) => void {
   const { world, account } = tab
   const inLane = () => account.operations.filter(({ record }) => record.entityId === entityId)
   const before = inLane()
@@ -28,7 +42,7 @@ export function expectView(tab: Tab, entityId: string, data: Entity): (shown: Va
       if (effects && !(data.value.hits as number[]).includes(id)) world.count('checked: view of stale data')
       if (effects && !last.receipt) world.count('checked: view in doubt')
       if (times > most) fail(`shows w${id} ${times} times`)
-      if (!times && before.includes(last) && isOwed(last)) fail(`lacks w${id}`)
+      if (!times && before.includes(last) && isOwed(tab, data, last)) fail(`lacks w${id}`)
     }
   }
 
@@ -36,7 +50,7 @@ export function expectView(tab: Tab, entityId: string, data: Entity): (shown: Va
   const checkNote = (shown: Value) => {
     const lane = inLane().sort((a, b) => a.position - b.position)
     const last = lane.findLast(({ receipt }) => !receipt || receipt.outcome === 'committed')
-    if (!last || lane.length > before.length || !isOwed(last)) return
+    if (!last || lane.length > before.length || !isOwed(tab, data, last)) return
     const isOvertaken = last.effects.some(({ after }) => serialOf(data) >= serialOf(after as Entity))
     if (isOvertaken || (last.receipt && !last.effects.length)) return
     world.count('checked: view of a note')

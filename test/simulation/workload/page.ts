@@ -1,7 +1,7 @@
 import type { HoldpostError } from '../../../src/core/errors.js'
 import type { Value, Write } from '../checks/facts.js'
 import { marksIn } from '../checks/facts.js'
-import { expectView, serialOf } from '../checks/views.js'
+import { expectView, type Read, serialOf } from '../checks/views.js'
 import type { Entity } from '../servers/app.js'
 import type { Tab } from '../world/tab.js'
 import type { World } from '../world/world.js'
@@ -16,10 +16,6 @@ const EXPECTED_ERRORS = [
   'draft_changed',
   'no_draft',
 ]
-
-export interface Read extends Entity {
-  fetchedAt: number
-}
 
 /** The app in one tab: its read cache, and the way in which it calls the outbox. */
 export class Page {
@@ -65,14 +61,16 @@ export class Page {
     const { tab } = this
     const cached = this.#reads.get(entityId)
     if (cached && (!tab.device.isOnline || random.chance(0.5))) return cached
-    const fetchedAt = tab.device.now()
+    const times = { fetchedAt: tab.device.now(), beganAt: this.world.scheduler.now }
     await tab.sleep(random.duration(1, 100))
-    const read = { ...(backend.read(`/api/${entityId}`) as Entity), fetchedAt }
+    const read = { ...(backend.read(`/api/${entityId}`) as Entity), ...times }
     await tab.sleep(random.duration(1, 2000))
     const other = this.#reads.get(entityId)
     if (other && serialOf(other) > serialOf(read)) return other
-    this.#reads.set(entityId, read)
-    return read
+    const firstViewedAt = other?.revision === read.revision ? other.firstViewedAt : undefined
+    const kept = { ...read, firstViewedAt }
+    this.#reads.set(entityId, kept)
+    return kept
   }
 
   async view(entityId: string): Promise<{ read: Read; value: Value; baseRevision?: string }> {
@@ -90,6 +88,7 @@ export class Page {
       `${this.tab.name} views ${entityId} ${read.revision} ${JSON.stringify(read.value)}, ${age} ms old, as ${JSON.stringify(value)}`,
     )
     this.see(value)
+    read.firstViewedAt ??= this.world.scheduler.now
     check(value)
     return { read, value, baseRevision: view.baseRevision ?? undefined }
   }

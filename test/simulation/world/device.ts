@@ -15,7 +15,8 @@ export class Device {
   /** The person at the device, and whether the server still takes their session. */
   user = 'ann'
   isSignedIn = true
-  switchedAt = -Infinity
+  /** The last change of user, and the first moment since at which the outbox had it on disk. */
+  lastSwitch: { at: number; storedAt?: number } = { at: -Infinity }
   isOnline = true
   /** What the browser believes. */
   seemsOnline = true
@@ -30,6 +31,9 @@ export class Device {
     this.#world = world
     this.name = name
     this.#skewMs = world.random.between(-3_600_000, 3_600_000)
+    this.disk(`holdpost-user/${OUTBOX_NAME}`).onCommit = (_, tab) => {
+      if (tab.account.user === this.user) this.lastSwitch.storedAt ??= world.scheduler.now
+    }
   }
 
   now(): number {
@@ -63,7 +67,7 @@ export class Device {
   }
 
   switchTo(user: string): Tab {
-    if (user !== this.user) this.switchedAt = this.#world.scheduler.now
+    if (user !== this.user) this.lastSwitch = { at: this.#world.scheduler.now }
     this.user = user
     this.isSignedIn = true
     return this.open()

@@ -31,7 +31,7 @@ export class Disk {
           this.#add({ tab, writes: mode === 'readwrite', work, resolve: resolve as Job['resolve'], reject }),
         ),
       close() {},
-      destroy: () => Promise.reject(new Error('The workload never destroys an outbox')),
+      destroy: async () => this.tables.clear(),
     }
   }
 
@@ -87,7 +87,10 @@ export class Disk {
     this.#mayFreeze(tab)
     if (this.#isInterrupted(job)) return
     const code = tab.device.isFull ? 'storage_full' : world.strikes('failed commit', tab) && 'storage_failed'
-    if (code) return this.#end(job, () => job.reject(new HoldpostError(code, 'The disk refused')))
+    if (code) {
+      this.#end(job, () => job.reject(new HoldpostError(code, 'The disk refused')))
+      return
+    }
     this.tables.redo(changes)
     this.onCommit?.(changes, tab)
     if (world.strikes('crash after commit', tab)) tab.kill()

@@ -79,7 +79,8 @@ export function scenarioOf(random: Random): Scenario {
     longestPauseMs: random.pick([100, 3000, 30_000]),
     activities: [...new Set([random.pick(offered), ...offered.filter(() => random.chance(0.25))])],
     faults: Object.fromEntries(faults),
-    retentionMs: random.pick([20_000, 60_000, 86_400_000]),
+    // A key's window needs a tenth of it as a margin for the seconds between claiming and sending.
+    retentionMs: random.pick([server === 'key' ? 45_000 : 20_000, 60_000, 86_400_000]),
     batches: random.chance(0.7),
     forgetsRoute: server === 'holdpost' && random.chance(0.3),
     confirms: random.chance(0.3),

@@ -10,7 +10,8 @@ import { clone } from './clone.js'
 
 interface Row {
   key: Key
-  indexKey: Key
+  /** Absent when the record lacks a field of the index. */
+  indexKey?: Key
   record: unknown
 }
 
@@ -35,7 +36,7 @@ function keyAt(record: unknown, path: string | string[]): Key {
   return typeof path === 'string' ? (fields[path] as Key) : path.map((name) => fields[name] as Key)
 }
 
-const nameOf = (key: Key) => (typeof key === 'string' ? key : `${key}`)
+const nameOf = (key: Key) => (typeof key === 'string' ? key : `\0${JSON.stringify(key)}`)
 
 /** A device's records. Unlike the store in `holdpost/testing`, it tells what a transaction changed. */
 export class Tables {
@@ -64,6 +65,10 @@ export class Tables {
     }
   }
 
+  clear(): void {
+    for (const rows of this.#tables.values()) rows.clear()
+  }
+
   undo(changes: Change[]): void {
     for (const { table, key, before } of changes.toReversed()) this.#set(table, key, before)
   }
@@ -77,19 +82,23 @@ export class Tables {
   }
 
   #set(table: TableName, key: Key, record: unknown): void {
-    const { index } = SCHEMA[table]
-    if (record)
-      this.#rows(table).set(nameOf(key), { key, indexKey: index ? keyAt(record, index) : key, record })
-    else this.#rows(table).delete(nameOf(key))
+    const rows = this.#rows(table)
+    if (record) {
+      const { index } = SCHEMA[table]
+      const indexKey = index && keyAt(record, index)
+      const isWhole = !Array.isArray(indexKey) || indexKey.every((part) => part !== undefined)
+      rows.set(nameOf(key), { key, indexKey: isWhole ? indexKey : undefined, record })
+    } else rows.delete(nameOf(key))
   }
 
   #select(table: TableName, { from, to, byIndex, limit = Infinity, last }: Query): Row[] {
-    const field = byIndex ? 'indexKey' : 'key'
+    const keyOf = (row: Row) => (byIndex ? row.indexKey : row.key) as Key
     const rows: Row[] = []
     for (const row of this.#rows(table).values()) {
-      if (compare(from, row[field]) <= 0 && compare(row[field], to) <= 0) rows.push(row)
+      const key = keyOf(row)
+      if (key !== undefined && compare(from, key) <= 0 && compare(key, to) <= 0) rows.push(row)
     }
-    if (rows.length > 1) rows.sort((a, b) => compare(a[field], b[field]) || compare(a.key, b.key))
+    if (rows.length > 1) rows.sort((a, b) => compare(keyOf(a), keyOf(b)) || compare(a.key, b.key))
     return rows.length <= limit ? rows : last ? rows.slice(rows.length - limit) : rows.slice(0, limit)
   }
 }

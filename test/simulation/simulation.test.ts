@@ -1,0 +1,71 @@
+import { beforeAll, describe, expect, test } from 'vitest'
+import { describeFailure, simulate } from './launch.mjs'
+import { PLANTED_BUGS } from './planted-bugs.mjs'
+import { FAULT_RATES } from './world/scenario.js'
+
+const QUICK_SEEDS = { first: 1, last: 400 }
+
+const prefixed = (prefix: string, names: string[]) => names.map((name) => `${prefix}: ${name}`)
+
+describe('the quick seeds', () => {
+  let report: Awaited<ReturnType<typeof simulate>>
+  beforeAll(async () => {
+    report = await simulate(QUICK_SEEDS)
+  })
+
+  test('violate no check', () => {
+    expect(report.failures.map(describeFailure)).toEqual([])
+    expect(report.seeds).toBe(QUICK_SEEDS.last)
+  })
+
+  test('reach every fault, every outcome and the hard case of every check', () => {
+    const wanted = [
+      ...prefixed('fault', Object.keys(FAULT_RATES)),
+      ...prefixed('receipt', ['committed', 'superseded', 'rejected', 'cancelled', 'replaced', 'discarded']),
+      ...prefixed('review', ['conflict', 'rejected', 'outcome_unknown']),
+      ...prefixed('resolution', ['mine', 'theirs', 'edit']),
+      ...prefixed('cancel', ['cancelled', 'too_late', 'unknown']),
+      ...prefixed('server', ['ran in a batch', 'replayed', 'replayed a key', 'cancelled', 'pruned']),
+      ...prefixed('fetch', ['201', '202', '422']),
+      ...prefixed('checked', [
+        'listing',
+        'unsafe request repeated',
+        'order in a lane',
+        'dependency',
+        'report of no effect',
+        'conflict within a device',
+        'view of stale data',
+        'view in doubt',
+        'draft with a clash',
+        'write after a user switch',
+        'progress',
+      ]),
+      'merged',
+      'ledger: pruned',
+    ]
+    expect(wanted.filter((name) => !report.reached[name])).toEqual([])
+  })
+})
+
+test('a seed gives the same trace, whatever ran before it', async () => {
+  const { trace: all } = await simulate({ first: 1, last: 40, trace: true })
+  const { trace: later } = await simulate({ first: 11, last: 40, trace: true })
+  expect(later.length).toBeGreaterThan(1000)
+  expect(later).toEqual(all.slice(-later.length))
+  expect(later[0]).not.toEqual(all[0])
+})
+
+describe('a planted bug', () => {
+  test.each(Object.entries(PLANTED_BUGS))('is caught: %s', async (_, bug) => {
+    const { check, scenario } = bug
+    const { failures } = await simulate({ first: 1, last: 1000, maxFailures: 1, bug, check, scenario })
+    expect(failures.map(describeFailure)).toEqual([
+      expect.stringMatching(`^Seed \\d+ fails the check "${check}"`),
+    ])
+  })
+
+  test('that no longer fits the source is refused', async () => {
+    const bug = { file: 'src/outbox/claim.ts', find: 'no such text', replace: '' }
+    await expect(simulate({ first: 1, bug })).rejects.toThrow('Cannot plant the bug')
+  })
+})
