@@ -100,6 +100,17 @@ test('says so when the entity is gone, and long texts stay within reach of the k
   expect(await axeViolations(page)).toEqual([])
 })
 
+test('says that mine is a delete, and offers no edit of it', async () => {
+  const { server, page } = await open()
+  server.records.set('/notes/1', { body: '{"text":"theirs"}', revision: 2 })
+  await page.evaluate(() =>
+    outbox.submit({ entityId: 'note/1', method: 'DELETE', url: '/notes/1', baseRevision: '"1"' }),
+  )
+  await click(page, part('review'))
+  expect(await texts(page, 'pierce/#help')).toEqual([expect.stringContaining('Your version deletes it.')])
+  expect(await texts(page, 'pierce/dialog button')).toEqual(['Decide later', 'Take theirs', 'Keep mine'])
+})
+
 test('closes when another tab resolves the review', async () => {
   const { page, openTab } = await openConflict(SIMPLE)
   await click(page, part('review'))

@@ -31,14 +31,14 @@ export const setLabel = defineMutation(outbox, {
   onConflict: 'last-write-wins',
 })
 
+/** The device chooses the id, so that the list knows the task when it arrives ahead of its receipt. */
 const submitTask = defineMutation(outbox, {
   name: 'submitTask',
   entityId: ({ id }: Task & { dependsOn: string[] }) => TASK + id,
   request: ({ id, query, dependsOn }) => ({
     method: 'POST',
     url: '/api/tasks',
-    body: { query },
-    creates: id,
+    body: { id, query },
     dependsOn,
   }),
   optimistic: (_task: Task | undefined, { id, query }): Task => ({ id, query }),
@@ -49,5 +49,5 @@ export async function search(query: string): Promise<void> {
   const saves = (await outbox.list()).filter(({ entityId }) => entityId.startsWith(DOCUMENT))
   const lastOfLane = new Map(saves.map(({ entityId, operationId }) => [entityId, operationId]))
   for (const { entityId, review } of saves) if (review) lastOfLane.delete(entityId)
-  await submitTask({ id: outbox.newId(), query, dependsOn: [...lastOfLane.values()] })
+  await submitTask({ id: crypto.randomUUID(), query, dependsOn: [...lastOfLane.values()] })
 }

@@ -24,5 +24,6 @@ export const tables = (serial: string): string => `
     owner TEXT NOT NULL, id TEXT NOT NULL, revision INTEGER NOT NULL, label TEXT NOT NULL,
     edited_at DOUBLE PRECISION NOT NULL, PRIMARY KEY (owner, id));
   CREATE TABLE IF NOT EXISTS tasks (
-    position ${serial} PRIMARY KEY, owner TEXT NOT NULL, id TEXT NOT NULL, query TEXT NOT NULL, hits TEXT NOT NULL);
+    position ${serial} PRIMARY KEY, owner TEXT NOT NULL, id TEXT NOT NULL, query TEXT NOT NULL,
+    hits TEXT NOT NULL, UNIQUE (owner, id));
   CREATE INDEX IF NOT EXISTS tasks_by_owner ON tasks (owner, position)`

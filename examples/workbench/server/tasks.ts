@@ -1,29 +1,28 @@
 import type { Document, Task } from '../shared.js'
-import { readFields, shortText } from './input.js'
+import { InvalidInput, readFields, shortText } from './input.js'
 import { search } from './search.js'
 import type { Services } from './services.js'
 
 const TASKS_LISTED = 50
+const INSERT =
+  'INSERT INTO tasks (owner, id, query, hits) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING id'
 
-/** A POST that makes a new task each time it runs. Its result commits with its receipt, so it runs once. */
+/** A task's result commits with its receipt, so a retry gets that result and does not search again. */
 export function addTasks<Tx>({ app, holdpost, database }: Services<Tx>): void {
   const post = holdpost.wrap(
     'POST /api/tasks',
     async (request, { tx, user }) => {
-      const query = shortText('query', (await readFields(request)).query)
+      const fields = await readFields(request)
+      const id = shortText('id', fields.id ?? crypto.randomUUID())
+      const query = shortText('query', fields.query)
       const sql = database.sqlOf(tx)
       const documents = await sql.query<Document & { id: string }>(
         'SELECT id, title, text FROM documents WHERE owner = ? AND deleted = 0 ORDER BY position',
         user,
       )
-      const task: Task = { id: crypto.randomUUID(), query, hits: search(documents, query) }
-      await sql.query(
-        'INSERT INTO tasks (owner, id, query, hits) VALUES (?, ?, ?, ?)',
-        user,
-        task.id,
-        query,
-        JSON.stringify(task.hits),
-      )
+      const task: Task = { id, query, hits: search(documents, query) }
+      const inserted = await sql.query(INSERT, user, id, query, JSON.stringify(task.hits))
+      if (inserted.length === 0) throw new InvalidInput('A task with this id exists already.')
       return { status: 201, json: task }
     },
     { batch: true },

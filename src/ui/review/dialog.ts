@@ -47,7 +47,7 @@ export function createDialog(context: Context): ReviewDialog {
     show(operation) {
       const { operationId, entityId } = operation
       const ask = (current: Operation | undefined): Question | undefined =>
-        current?.review && reviewQuestion(outbox, operationId, current.review, context.strings)
+        current?.review && reviewQuestion(outbox, current, current.review, context.strings)
       const question = ask(operation)
       if (!question) throw new TypeError(`Operation ${operationId} does not need a review.`)
       reread = async () => {

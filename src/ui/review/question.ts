@@ -1,4 +1,4 @@
-import type { Draft, Outbox, Resolution, Review } from '../../index.js'
+import type { Draft, Operation, Outbox, Resolution, Review } from '../../index.js'
 import type { Strings } from '../strings/strings.js'
 
 /** What the dialog asks. A review and a clash between tabs are both a choice between two versions. */
@@ -26,7 +26,7 @@ export function reviewTitle({ reason }: Review, strings: Strings): string {
 
 export function reviewQuestion(
   outbox: Outbox,
-  operationId: string,
+  { operationId, method }: Operation,
   review: Review,
   strings: Strings,
 ): Question {
@@ -34,6 +34,7 @@ export function reviewQuestion(
   const isConflict = reason === 'conflict'
   const help = [
     strings[`${REASON_WORDS[reason]}Help`],
+    method === 'DELETE' && strings.mineDeletes,
     isConflict && theirs === null && strings.theirsGone,
     isConflict && theirs === undefined && strings.theirsUnknown,
   ]

@@ -55,6 +55,7 @@ export const en: Strings = {
   unreadableHelp: 'What is stored on this device is damaged, or comes from another version of the app.',
   clashTitle: 'This draft was also edited in another tab',
   clashHelp: 'Both versions are stored on this device. Choose what to keep.',
+  mineDeletes: 'Your version deletes it.',
   theirsGone: 'It no longer exists on the server.',
   theirsUnknown: 'The server’s version could not be read.',
   noDifference: 'The two versions are the same.',

@@ -56,6 +56,7 @@ export interface Strings {
   unreadableHelp: string
   clashTitle: string
   clashHelp: string
+  mineDeletes: string
   theirsGone: string
   theirsUnknown: string
   noDifference: string

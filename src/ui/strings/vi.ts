@@ -58,6 +58,7 @@ export const vi: Strings = {
   unreadableHelp: 'Dữ liệu lưu trên thiết bị này bị hỏng hoặc thuộc một phiên bản khác của ứng dụng.',
   clashTitle: 'Bản nháp này cũng đã được sửa trong một thẻ khác',
   clashHelp: 'Cả hai bản đều được lưu trên thiết bị này. Hãy chọn nội dung cần giữ.',
+  mineDeletes: 'Bản của bạn là xóa nội dung này.',
   theirsGone: 'Nội dung này không còn trên máy chủ.',
   theirsUnknown: 'Không đọc được bản trên máy chủ.',
   noDifference: 'Hai bản giống nhau.',

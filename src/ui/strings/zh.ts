@@ -56,6 +56,7 @@ export const zh: Strings = {
   unreadableHelp: '此设备上保存的数据已损坏，或来自应用的其他版本。',
   clashTitle: '此草稿在另一个标签页中也被编辑了',
   clashHelp: '两个版本都保存在此设备上。请选择要保留的内容。',
+  mineDeletes: '你的版本是将其删除。',
   theirsGone: '服务器上已不存在此内容。',
   theirsUnknown: '无法读取服务器上的版本。',
   noDifference: '两个版本相同。',

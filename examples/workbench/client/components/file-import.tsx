@@ -67,7 +67,7 @@ export function FileImport(): ReactNode {
         {progress && (
           <label className="note">
             {strings.imported(progress.stored, progress.total)}
-            <progress max={progress.total} value={progress.stored} />
+            <progress max={progress.total} value={progress.stored + progress.refusals.length} />
           </label>
         )}
         {progress?.refusals.map((refusal) => (

@@ -22,6 +22,8 @@ export function Workspace(): ReactNode {
   useEffect(() => keepDocuments(documents.items ?? []), [documents.items])
 
   const names = new Map([
+    // A document whose delete is queued is in no view.
+    ...(documents.items ?? []).map(({ id, title }) => [DOCUMENT + id, title] as const),
     ...(documents.views ?? []).map(
       ({ entityId, value }) => [entityId, value?.title || strings.untitled] as const,
     ),
