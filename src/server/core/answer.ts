@@ -7,6 +7,8 @@ export interface PlainReply {
   headers?: HeadersInit
   /** Sent as JSON. Leave it out for an empty body. */
   json?: unknown
+  /** Use `json`, or return a `Response`. */
+  body?: never
 }
 
 /** What a handler returns. From 400 up, its writes are undone. */

@@ -21,8 +21,9 @@ export function outcomeOf(answer: Answer): Outcome {
 /** An exception's message may hold secrets, so it goes to the hook and not to the client. */
 export function outcomeOfError(error: unknown): Outcome {
   if (!(error instanceof Refusal)) {
-    return { type: 'failed', error, answer: problem('failed', 'Send the request again with the same key.') }
+    return { type: 'failed', error, answer: problem('failed', 'The server failed. Its log has the cause.') }
   }
   const outcome = outcomeOf(error.answer)
-  return outcome.type === 'failed' ? { ...outcome, error } : outcome
+  // A 404 of ours means that a route is wrapped under the wrong pattern, which belongs in the log.
+  return outcome.type === 'failed' || error.answer.status === 404 ? { ...outcome, error } : outcome
 }

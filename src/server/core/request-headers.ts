@@ -72,7 +72,10 @@ export function requireUser(signedIn: UserId, header: HeaderReader): string {
   }
   const owner = header(USER)
   if (owner !== undefined && decodeUser(owner) !== signedIn) {
-    throw new Refusal('wrong-user', 'The user who made this write is not the one signed in.')
+    throw new Refusal(
+      'wrong-user',
+      "The user who made this write is not the one signed in. The client's user option must be the id that the server gives.",
+    )
   }
   return signedIn
 }

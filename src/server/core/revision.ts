@@ -18,12 +18,18 @@ export function judgeRevision(
   editedAt: number,
   current: Current | null | undefined,
 ): Refusal | undefined {
-  if (!current) return ifMatch ? new Refusal('conflict', 'The entity does not exist.') : undefined
+  if (!current) return ifMatch ? new Refusal('conflict', 'It no longer exists on the server.') : undefined
+  if (typeof current !== 'object') {
+    throw new TypeError(`checkRevision takes { revision, value }, but got ${String(current)}.`)
+  }
   const etag = toEtag(current.revision)
   const theirs = { headers: { etag }, current: current.value }
   const stale = (ifMatch !== undefined && !matches(ifMatch, etag)) || matches(ifNoneMatch, etag)
   if (ageMs === undefined) {
-    return stale ? new Refusal('conflict', `The entity is now at revision ${etag}.`, theirs) : undefined
+    const detail = ifMatch
+      ? 'It was changed elsewhere after this edit began.'
+      : 'It already exists on the server.'
+    return stale ? new Refusal('conflict', detail, theirs) : undefined
   }
   // An editor who saw this very revision edited after it, whatever the clocks say.
   if (Array.isArray(ifMatch) && !stale) return undefined
@@ -33,7 +39,7 @@ export function judgeRevision(
     )
   }
   if (editedAt >= current.editedAt) return undefined
-  return new Refusal('superseded', `Revision ${etag} was edited after this write.`, theirs)
+  return new Refusal('superseded', 'It was edited elsewhere after this edit.', theirs)
 }
 
 function matches(precondition: Precondition, etag: string): boolean {

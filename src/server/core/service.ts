@@ -63,7 +63,10 @@ export class Service<Tx> {
     const { method, url, header } = incoming
     const receivedAt = batch?.source.receivedAt ?? settings.now()
     if (!findRoute([route], method, url.pathname)) {
-      throw new Refusal('wrong-route', `This handler is wrapped as ${route.pattern}.`)
+      throw new Refusal(
+        'wrong-route',
+        `This handler is wrapped as ${route.pattern}, which must be the full path and match ${method} ${url.pathname}.`,
+      )
     }
     if (batch && !route.batch) throw new Refusal('not-batchable', `${route.pattern} takes no batches.`)
     const user = requireUser(await incoming.user(), header)

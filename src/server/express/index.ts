@@ -9,6 +9,7 @@ import { Service } from '../core/service.js'
 import { bytesOfParsed, hasUnreadBody, readUnparsed } from '../node/body.js'
 import { routerOver } from '../node/dispatch.js'
 import { headOf } from '../node/head.js'
+import { holdingBack } from '../node/hold-back.js'
 import { firstHandlers, type Layer } from './shadowing.js'
 import { describeUploads, type WithUploads } from './uploads.js'
 
@@ -63,8 +64,10 @@ export function createExpressHoldpost<Tx>(options: ExpressHoldpostOptions<Tx>): 
             await describeUploads(request as WithUploads),
             limits,
           )
-        const answer = await service.serve(route, { ...head(request, response), readBody }, (context) =>
-          handler(request, context as HandlerContext<Tx, ParamsOf<typeof pattern>>, response.locals),
+        const answer = await holdingBack(response, () =>
+          service.serve(route, { ...head(request, response), readBody }, (context) =>
+            handler(request, context as HandlerContext<Tx, ParamsOf<typeof pattern>>, response.locals),
+          ),
         )
         send(answer, request, response)
       }
@@ -72,13 +75,25 @@ export function createExpressHoldpost<Tx>(options: ExpressHoldpostOptions<Tx>): 
       return wrapped
     },
 
-    endpoint: (app) => async (request, response) => {
-      const router = routerOver(app, request, ({ method }, { pathname }) => {
-        const handlers = firstHandlers(app.router.stack as unknown as Layer[], method.toLowerCase(), pathname)
-        return handlers !== undefined && !handlers.some((handler) => wrappedHandlers.has(handler))
-      })
-      const readJson = (limits: BodyLimits) => parsedBody(request, limits)
-      send(await serveEndpoint(service, { ...head(request, response), readJson }, router), request, response)
+    endpoint(app) {
+      if (typeof app !== 'function')
+        throw new TypeError('holdpost.endpoint needs the Express app, to route batches.')
+      return async (request, response) => {
+        const router = routerOver(app, request, ({ method }, { pathname }) => {
+          const handlers = firstHandlers(
+            app.router.stack as unknown as Layer[],
+            method.toLowerCase(),
+            pathname,
+          )
+          return handlers !== undefined && !handlers.some((handler) => wrappedHandlers.has(handler))
+        })
+        const readJson = (limits: BodyLimits) => parsedBody(request, limits)
+        send(
+          await serveEndpoint(service, { ...head(request, response), readJson }, router),
+          request,
+          response,
+        )
+      }
     },
 
     prune: () => service.pruner.pruneAll(),
