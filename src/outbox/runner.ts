@@ -11,9 +11,6 @@ import { pruneLedger } from './pruning.js'
 import { settle } from './settle.js'
 import type { Transaction } from './transaction.js'
 
-// A tab can die between a commit and its message, and then nothing else tells of that commit.
-const IDLE_MS = 300_000
-
 /** Claims, sends and settles, for as long as there is something that may go. */
 export class Runner {
   readonly #context: Context
@@ -128,7 +125,7 @@ export class Runner {
     else if (!this.#again) guard.looked()
     if (plan.probe) void guard.probe(plan.probe)
     this.#watch(plan)
-    const wakeAt = Math.min(plan.wakeAt ?? Infinity, now + (this.#flights.size ? RENEW_MS : IDLE_MS))
+    const wakeAt = Math.min(plan.wakeAt ?? Infinity, this.#flights.size ? now + RENEW_MS : Infinity)
     this.#wakeAfter(wakeAt - now, wakeAt)
     if (this.#hasSettled && !this.#flights.size) {
       this.#hasSettled = false
@@ -195,7 +192,7 @@ export class Runner {
 
   #wakeAfter(delayMs: number, storeTime: number): void {
     this.#stopTimer?.()
-    if (this.#state === 'closed') return
+    if (delayMs === Infinity || this.#state === 'closed') return
     this.#stopTimer = this.#context.ports.clock.after(delayMs, () => {
       this.#reached = storeTime
       this.wake()

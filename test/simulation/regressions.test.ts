@@ -115,7 +115,7 @@ test('a save behind a recognised patch keeps an edit that came after the patch',
   expect(stored('/notes/1')).toEqual({ first: 1, theirs: 1 })
 })
 
-test('work that a tab stored just before it died is sent by an idle tab', () =>
+test('work that a tab stored just before it died is sent by a tab that becomes visible', () =>
   scripted({ server: 'holdpost' }, async ({ device, sleep, post }) => {
     device.open()
     const doomed = device.open()
@@ -127,7 +127,9 @@ test('work that a tab stored just before it died is sent by an idle tab', () =>
       onCommit?.(...commit)
       doomed.kill()
     }
-    await sleep(310_000)
+    await sleep(1000)
+    device.revisit()
+    await sleep(5000)
     expect(write.operations[0].receipt?.outcome).toBe('committed')
   }))
 

@@ -63,7 +63,11 @@ async function finish(world: World, device: Device): Promise<void> {
     const { page } = appIn(tab)
     for (let round = 0; account.operations.some(({ receipt }) => !receipt); round++) {
       if (round > MAX_REVIEW_ROUNDS) return world.fail('progress', `The reviews of ${account.name} never end`)
-      await expectRest(world, account, () => resume(device))
+      await expectRest(world, account, () => {
+        device.revisit()
+        resume(device)
+      })
+      device.revisit()
       if (tab.state === 'running') page.act(review(page, true))
       await scheduler.sleep(tab.state === 'running' ? 200 : 2000)
     }
@@ -91,7 +95,13 @@ async function inspect(tab: Tab): Promise<void> {
   await world.scheduler.sleep(2000)
   // A call that a freeze held up may have stored one more.
   const hasWork = () => account.operations.some(({ receipt }) => !receipt)
-  if (!(await inBoundedTime(world, () => hasWork() || isQuiet()))) {
+  if (
+    !(await inBoundedTime(
+      world,
+      () => hasWork() || isQuiet(),
+      () => tab.device.revisit(),
+    ))
+  ) {
     world.fail('progress', `${name} awaits [${[...awaited]}] and shows ${JSON.stringify(outbox.status)}`)
   }
   await checkListing(tab)

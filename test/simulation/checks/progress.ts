@@ -1,8 +1,8 @@
 import type { World } from '../world/world.js'
 import type { Account, Operation } from './facts.js'
 
-// The longest freeze, delay, time-out, backoff and idle wait, one after the other.
-const BOUND_MS = 90_000 + 100_000 + 30_000 + 60_000 + 300_000
+// The longest freeze, delay, time-out and backoff, one after the other.
+const BOUND_MS = 90_000 + 100_000 + 30_000 + 60_000
 
 /** Operations that are unsettled, though no review holds them back. */
 function stuckIn({ operations }: Account): Operation[] {

@@ -21,6 +21,8 @@ export class Device {
   /** What the browser believes. */
   seemsOnline = true
   isFull = false
+  /** A tab died between a commit and its message to the others. */
+  hasUntoldCommit = false
   readonly jumps: { at: number; byMs: number }[] = []
   readonly #world: World
   readonly #disks = new Map<string, Disk>()
@@ -71,6 +73,13 @@ export class Device {
     this.user = user
     this.isSignedIn = true
     return this.open()
+  }
+
+  /** Idle tabs do not poll, so only the person's return tells them of a commit that nobody announced. */
+  revisit(): void {
+    if (!this.hasUntoldCommit) return
+    this.hasUntoldCommit = false
+    for (const tab of this.tabs) tab.run(() => tab.listener?.hint('visible'))
   }
 
   /** A browser that does not notice fires no event. */

@@ -92,10 +92,14 @@ export class Disk {
       return
     }
     this.tables.redo(changes)
+    tab.unheardCommits++
     this.onCommit?.(changes, tab)
     if (world.strikes('crash after commit', tab)) tab.kill()
     this.#mayFreeze(tab)
-    this.#end(job, () => job.resolve(result))
+    this.#end(job, () => {
+      tab.unheardCommits--
+      job.resolve(result)
+    })
   }
 
   #mayFreeze(tab: Tab): void {

@@ -20,6 +20,8 @@ export class Tab {
   readonly outbox: Outbox
   state: 'running' | 'frozen' | 'ended' = 'running'
   isClosing = false
+  /** Transactions that have committed, and whose end has yet to reach it. */
+  unheardCommits = 0
   listener?: HostListener
   #instanceId?: string
   readonly #deferred: (() => void)[] = []
@@ -64,6 +66,7 @@ export class Tab {
     if (this.state === 'ended') return
     this.world.log?.(`${this.name} ends`)
     this.state = 'ended'
+    if (this.unheardCommits) this.device.hasUntoldCommit = true
     this.device.tabs = this.device.tabs.filter((tab) => tab !== this)
     for (const mourn of this.#mourners) mourn()
   }
