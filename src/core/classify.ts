@@ -10,6 +10,7 @@ export type Meaning =
   /** A redirect or a web page where an API's answer should be. */
   | 'page'
   | 'sign_in'
+  | 'send_alone'
   | 'conflict'
   | 'rejected'
   | 'superseded'
@@ -23,6 +24,7 @@ const PROBLEM_MEANINGS: Record<ProblemName, Meaning> = {
   cancelled: 'cancelled',
   'outcome-unknown': 'outcome_unknown',
   'wrong-user': 'sign_in',
+  'not-batchable': 'send_alone',
 }
 
 const MAX_EXPLANATION_LENGTH = 500

@@ -124,6 +124,8 @@ export interface Lane {
   /** Orders lanes that are due together. When `blocked`: the operation or local id that it awaits. */
   turn: string
   attempts: Record<string, Attempt>
+  /** Another lane has joined it, so operations that left as neighbours may no longer be. */
+  mixed?: boolean
 }
 
 export interface ReceiptRecord extends Omit<Receipt, 'value'> {

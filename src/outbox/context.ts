@@ -18,6 +18,6 @@ export interface Context {
   notifier: Notifier
   session: Session
   guard: Guard
-  /** Operations whose `outbox.fetch` call still waits for the response. */
-  awaitedByCaller: Set<string>
+  /** Operations whose `outbox.fetch` call still waits, each with the response headers that only it may have. */
+  awaitedByCaller: Map<string, { headers?: Record<string, string> }>
 }

@@ -34,15 +34,16 @@ export async function outboxFetch(
   // A Request has encoded its body already, and set the type that goes with it.
   captured.body = request
   if (credentials !== 'same-origin') captured.operation.credentials = credentials
+  const unstored = {}
   const operationId = await queue.inOrder(captured, async (tx, frozen) => {
     const operationId = await queue.append(tx, frozen)
-    awaitedByCaller.add(operationId)
+    awaitedByCaller.set(operationId, unstored)
     tx.undo.push(() => awaitedByCaller.delete(operationId))
     return operationId
   })
 
   const reply = await waitForReply(context, operationId, signal)
-  if (reply) return responseFrom(reply, url)
+  if (reply) return responseFrom({ ...reply, ...unstored }, url)
   if (signal.aborted) {
     void cancel(context, runner, operationId).catch(ignore)
     throw signal.reason

@@ -1,3 +1,4 @@
+import { isCredential } from '../core/credentials.js'
 import { demand, HoldpostError, messageOf } from '../core/errors.js'
 import { type IdLookup, isLocalId, localIdsIn, mapMultipart, mapText, mapUrl } from '../core/ids.js'
 import { textOrBytes, toJson } from '../core/json.js'
@@ -15,8 +16,6 @@ export interface Captured {
   body?: string | Blob | Body
 }
 
-const CREDENTIAL =
-  /authorization|cookie|api[-_]?key|[cx]srf|(auth|access|session|security|verification)[-_]?token/
 const EFFECTS: Record<string, Effect> = { PUT: 'replace', PATCH: 'patch', DELETE: 'delete' }
 const MAX_URL_LENGTH = 16_384
 
@@ -103,7 +102,7 @@ function captureHeaders(given: HeadersInit | undefined, settings: Settings): Rec
     throw new HoldpostError('invalid_input', `headers: ${messageOf(error)}`, error)
   }
   const stored = entries.filter(([name]) => {
-    if (!CREDENTIAL.test(name)) return true
+    if (!isCredential(name)) return true
     demand(settings.headers, `The ${name} header is never stored. Supply it through the headers option`)
     return false
   })

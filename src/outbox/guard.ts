@@ -32,6 +32,7 @@ export class Guard {
   readonly #parts: Parts
   readonly #closing = new AbortController()
   readonly #lastContact = new Map<string, number>()
+  readonly #unwrapped = new Set<string>()
   #manifestAt?: number
   /** The origin that a probe has just reached. It counts until the runner has looked. */
   #justProbed?: string
@@ -55,7 +56,21 @@ export class Guard {
 
   routeOf(method: string, url: string): WrappedRoute | undefined {
     if (!this.manifest || !this.#isEndpointOrigin(url)) return
-    return findRoute(this.manifest.routes, method, new URL(url).pathname)
+    const { pathname } = new URL(url)
+    return this.#unwrapped.has(method + pathname)
+      ? undefined
+      : findRoute(this.manifest.routes, method, pathname)
+  }
+
+  /** An answer without a receipt has shown that another handler hides behind a wrapped pattern. */
+  distrust(method: string, url: string): void {
+    this.#unwrapped.add(method + new URL(url).pathname)
+  }
+
+  /** Sends this route's operations singly until the next manifest. */
+  stopBatching(method: string, url: string): void {
+    const route = this.routeOf(method, url)
+    if (route) route.batch = false
   }
 
   /** `unsafe` is for a request that would need a review if the server were down. */
@@ -86,10 +101,6 @@ export class Guard {
   doubt(link?: 'offline' | 'unknown'): void {
     this.#suspect = true
     if (link) this.#parts.notifier.update({ link })
-  }
-
-  forgetRoutes(): void {
-    this.#manifestAt = undefined
   }
 
   /** Lets the next probe go at once. */

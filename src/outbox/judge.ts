@@ -103,6 +103,10 @@ export function judge(matter: Case, reply: Reply, meaning: Exclude<Meaning, 'con
   const { inDoubt } = item.attempt
   switch (meaning) {
     case 'committed':
+      // Across origins, the header may only be hidden.
+      if (item.wrapped && !(RECEIPT in reply.headers) && originOf(item.url) === context.settings.pageOrigin) {
+        context.guard.distrust(item.operation.method, item.url)
+      }
       return committed(matter, reply)
     case 'superseded':
     case 'cancelled':
@@ -124,6 +128,9 @@ export function judge(matter: Case, reply: Reply, meaning: Exclude<Meaning, 'con
       }
       context.session.signOut()
       return {}
+    case 'send_alone':
+      context.guard.stopBatching(item.operation.method, item.url)
+      return item.batchable ? {} : { error: describe(reply) }
     case 'outcome_unknown':
       return unknownOutcome(explain(reply), reply)
     default:

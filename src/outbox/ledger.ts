@@ -12,8 +12,29 @@ export type Ending = Pick<ReceiptRecord, 'outcome'> & Partial<ReceiptRecord>
 
 const RECEIPT_OVERHEAD_BYTES = 500
 
-/** The only way out of the queue: the operation becomes a receipt, in one transaction. */
+/** The way out of the queue: the operation becomes a receipt, in one transaction. */
 export async function finish(
+  tx: Transaction,
+  operation: OperationRecord,
+  ending: Ending,
+  review?: Review,
+): Promise<ReceiptRecord> {
+  const { entityId, operationId } = operation
+  tx.store.delete('operations', [entityId, operationId])
+  const receipt = await enterReceipt(tx, operation, ending, review)
+  const lane = await tx.lane(entityId)
+  tx.reopen(lane, ending.outcome === 'committed' || review ? 0 : lane.dueAt)
+  return receipt
+}
+
+/** `finish` for neighbours in one lane, whose records one request deletes at a sixth of the cost. */
+export async function finishRun(tx: Transaction, run: [OperationRecord, Ending][]): Promise<void> {
+  const keys = run.map(([{ entityId, operationId }]) => [entityId, operationId])
+  tx.store.delete('operations', keys[0] as string[], keys.at(-1))
+  for (const [operation, ending] of run) await enterReceipt(tx, operation, ending)
+}
+
+async function enterReceipt(
   tx: Transaction,
   operation: OperationRecord,
   ending: Ending,
@@ -47,13 +68,12 @@ export async function finish(
     receipt.body = mapText(format, receipt.body, (localId) => ids[localId])
   }
 
-  store.delete('operations', [entityId, operationId])
   if (!operation.payload) store.delete('payloads', operationId)
   if (operation.dependsOn) meta.dependants--
   delete lane.attempts[operationId]
   lane.size--
   lane.turn = operationId
-  tx.reopen(lane, ending.outcome === 'committed' || review ? 0 : lane.dueAt)
+  tx.changed(lane)
   if (creates) {
     await settleLocalId(tx, creates, receipt)
     receipt.entityId = await storedName(tx, entityId)

@@ -69,6 +69,7 @@ async function moveLane(tx: Transaction, from: string, to: string): Promise<void
     tx.store.delete('operations', [from, operation.operationId])
     tx.store.put('operations', { ...operation, entityId: to })
   }
+  target.mixed = target.size > 0
   target.size += source.size
   target.turn = source.turn
   if (source.last > target.last) target.last = source.last

@@ -41,7 +41,7 @@ export function openOutbox(options: OutboxOptions, ports: Ports, role?: 'followe
   const guard = new Guard({ settings, ports, session, notifier })
   const context: Context = {
     instanceId: ports.uuid(),
-    awaitedByCaller: new Set(),
+    awaitedByCaller: new Map(),
     ...{ settings, ports, database, chains, queue, notifier, session, guard },
   }
   const runner = new Runner(context)

@@ -1,9 +1,11 @@
 import { backoffMs } from '../core/backoff.js'
-import type { Attempt, Lane } from '../core/records.js'
+import { withoutCredentials } from '../core/credentials.js'
+import { attemptOf } from '../core/lanes.js'
+import type { Attempt, Lane, OperationRecord } from '../core/records.js'
 import type { Context } from './context.js'
 import type { Flight, Outgoing, Retry, Stop, Verdict } from './flights.js'
 import { tenureOf } from './lease.js'
-import { finish } from './ledger.js'
+import { type Ending, finish, finishRun } from './ledger.js'
 import { endsWithCaller, isRefusal, replace } from './review.js'
 import type { Transaction } from './transaction.js'
 
@@ -15,28 +17,58 @@ export async function settle(
   verdicts: Verdict[],
 ): Promise<void> {
   const isCurrent = tenureOf(tx) === flight.tenure
-  const entityIds = [...new Set(flight.items.map(({ operation }) => operation.entityId))]
-  const lanes = await Promise.all(entityIds.map((entityId) => tx.lane(entityId)))
-  const dueAt = new Map<Lane, number>()
+  const results = new Map<string, Result[]>()
   for (const [index, item] of flight.items.entries()) {
     const verdict = verdicts[index] as Verdict
-    const lane = await tx.lane(item.operation.entityId)
-    const attempt = lane.attempts[item.operation.operationId]
-    if (!attempt) continue
+    const { entityId } = item.operation
+    setCredentialsAside(context, item, verdict)
+    if (!results.get(entityId)?.push({ item, verdict })) results.set(entityId, [{ item, verdict }])
+  }
+  for (const lane of await Promise.all([...results.keys()].map((entityId) => tx.lane(entityId)))) {
+    const open =
+      results.get(lane.entityId)?.filter(({ item }) => lane.attempts[item.operation.operationId]) ?? []
+    if (isCurrent) await settleLane(tx, context, lane, open)
+    else
+      for (const { item, verdict } of open)
+        if ('ending' in verdict) await finish(tx, item.operation, verdict.ending)
+  }
+}
+
+interface Result {
+  item: Outgoing
+  verdict: Verdict
+}
+
+async function settleLane(tx: Transaction, context: Context, lane: Lane, results: Result[]): Promise<void> {
+  const run: [OperationRecord, Ending][] = []
+  for (const { item, verdict } of lane.mixed ? [] : results) {
+    if (!('ending' in verdict)) break
+    run.push([item.operation, verdict.ending])
+  }
+  if (run.length) await finishRun(tx, run)
+  let dueAt: number | undefined
+  for (const { item, verdict } of results.slice(run.length)) {
+    const attempt = attemptOf(lane, item.operation.operationId)
+    attempt.inFlight = false
     if ('ending' in verdict) await finish(tx, item.operation, verdict.ending)
-    else if (isCurrent) {
-      attempt.inFlight = false
-      if ('review' in verdict || 'merged' in verdict) await stop(tx, context, item, attempt, verdict)
-      else {
-        const backoff = retry(tx, context, lane, attempt, verdict)
-        // A cancel that cut this attempt short goes next, at once.
-        const wait = attempt.cancel && item.purpose === 'send' ? 0 : backoff
-        // Only the first failure in a lane sets its wait: the rest never got their turn.
-        if (!dueAt.has(lane)) dueAt.set(lane, wait && tx.now + wait)
-      }
+    else if ('review' in verdict || 'merged' in verdict) await stop(tx, context, item, attempt, verdict)
+    else {
+      const backoff = retry(tx, context, lane, attempt, verdict)
+      // A cancel that cut this attempt short goes next, at once.
+      const wait = attempt.cancel && item.purpose === 'send' ? 0 : backoff
+      // Only the first failure in a lane sets its wait: the rest never got their turn.
+      dueAt ??= wait && tx.now + wait
     }
   }
-  for (const lane of isCurrent ? lanes : []) tx.reopen(lane, dueAt.get(lane))
+  tx.reopen(lane, dueAt)
+}
+
+function setCredentialsAside({ awaitedByCaller }: Context, { operation }: Outgoing, verdict: Verdict): void {
+  const holder = 'ending' in verdict ? verdict.ending : 'review' in verdict ? verdict.review : undefined
+  if (!holder?.response) return
+  const caller = awaitedByCaller.get(operation.operationId)
+  if (caller) caller.headers ??= holder.response.headers
+  holder.response = withoutCredentials(holder.response)
 }
 
 async function stop(

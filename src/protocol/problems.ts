@@ -14,6 +14,8 @@ export type ProblemName =
   | 'outcome-unknown'
   /** 403, not stored: the operation belongs to another user than the one signed in. */
   | 'wrong-user'
+  /** 400, not stored: the operation has to be sent on its own. */
+  | 'not-batchable'
 
 /** An RFC 9457 problem. */
 export interface Problem {

@@ -118,6 +118,19 @@ test('no credential is stored, and one that nothing can supply later is refused'
   expect(refusal).toContain('authorization header is never stored')
 })
 
+test('a token in a response header reaches the waiting caller, and not the ledger', async () => {
+  const { server, tab } = await setUp()
+  server.answer = () => new Response('kept', { headers: { 'x-csrf-token': 'rotated-secret' } })
+  const [header, stored] = await tab.evaluate(async () => {
+    signIn('ann', { name: 'rotation', fetchWaitMs: 60_000 })
+    const { headers } = await outbox.fetch('/api/a', { method: 'POST' })
+    return [headers.get('x-csrf-token'), await everythingStored()]
+  })
+  expect(header).toBe('rotated-secret')
+  expect(stored).toContain('kept')
+  expect(stored).not.toContain('secret')
+})
+
 test('credentials reach no origin that the app did not name, not even through a redirect', async () => {
   const { server, tab } = await setUp()
   const foreign = await startRecorder()

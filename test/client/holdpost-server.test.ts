@@ -59,6 +59,17 @@ describe('batches', () => {
     expect(rig.requests.map(({ path }) => path)).toEqual(['/api/holdpost', '/api/documents/1'])
   })
 
+  test('give way to single requests when the server refuses the route', async () => {
+    const rig = await holdpostRig()
+    const body = JSON.stringify({ type: 'urn:holdpost:problem:not-batchable' })
+    rig.link.through = (request) =>
+      request.url.endsWith('/api/holdpost')
+        ? Response.json({ results: [{ status: 400, headers: {}, body }, null] })
+        : rig.app.fetch(request)
+    await backlog(rig, numbers(2).map(count))
+    expect(await rig.texts()).toEqual(numbers(2))
+  })
+
   test('stop a lane at its failure, and no other', async () => {
     const rig = await holdpostRig()
     await backlog(rig, [save(1, 'a'), save(1, 7), save(1, 'c'), save(2, 'd')])
@@ -172,6 +183,16 @@ test('a route that the server does not wrap is plain', async () => {
   await backlog(rig, [{ ...count('1'), url: '/api/forgotten' }])
   expect((await reviewOf(rig.outbox)).review.reason).toBe('outcome_unknown')
   expect(rig.requests).toHaveLength(1)
+})
+
+test('a route that answers without a receipt is plain from then on, whatever the manifest says', async () => {
+  const rig = await holdpostRig()
+  const statuses = [200, 502, 200]
+  rig.link.through = (request) =>
+    request.method === 'GET' ? rig.app.fetch(request) : new Response(null, { status: statuses.shift() })
+  await backlog(rig, [count('1')])
+  await backlog(rig, [count('2')])
+  expect((await reviewOf(rig.outbox)).review.reason).toBe('outcome_unknown')
 })
 
 test('the server refuses another user’s operation, which then waits for a sign-in', async () => {
