@@ -6,7 +6,7 @@ export { diffFields, type FieldDifference } from './core/diff.js'
 export { type ErrorCode, HoldpostError } from './core/errors.js'
 export type * from './core/types.js'
 export type * from './outbox/api.js'
-export { type ViewListOptions, viewList } from './outbox/list-view.js'
+export { type Row, type ViewListOptions, viewList } from './outbox/list-view.js'
 export { defineMutation, type MutationDefinition, type MutationOptions } from './outbox/mutations.js'
 
 /**

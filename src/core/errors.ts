@@ -27,6 +27,13 @@ export function demand(condition: unknown, message: string): asserts condition {
   if (!condition) throw new HoldpostError('invalid_input', message)
 }
 
+/** A misspelt option would otherwise be a write without its body, its user or its revision. */
+export function demandKnown(given: object | undefined, names: string[], owner: string): void {
+  for (const name in given) {
+    if (!names.includes(name)) demand(false, `${owner} has no option '${name}'. It takes ${names.join(', ')}`)
+  }
+}
+
 export function messageOf(error: unknown): string {
   return (error as Error | undefined)?.message || String(error)
 }

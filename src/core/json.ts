@@ -84,7 +84,10 @@ function checkJson(value: unknown, path: string, depth: number): void {
   if (typeof object?.toJSON === 'function' && !(value instanceof Date && Number.isNaN(+value))) return
   const kind = kindOf(value)
   if (kind !== 'Object' && !Array.isArray(value)) {
-    demand(false, `${path} is ${typeof value === 'number' ? value : kind}, which JSON cannot hold`)
+    demand(
+      false,
+      `${path} is ${typeof value === 'number' ? value : kind}, which JSON cannot hold${value instanceof Blob ? '. Send it in a FormData, or as a body of its own' : ''}`,
+    )
   }
   for (const [key, item] of Array.isArray(value) ? value.entries() : Object.entries(value as JsonObject)) {
     if (item !== undefined || kind !== 'Object') checkJson(item, `${path}.${key}`, depth + 1)

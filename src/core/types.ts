@@ -103,7 +103,7 @@ export interface Status {
   needsSignIn: boolean
   /** Whether the browser has promised not to evict the storage. */
   persistent: boolean
-  /** What keeps the whole outbox from sending, in words for a developer. */
+  /** What is wrong with the whole outbox or its set-up, in words for a developer. */
   problem?: string
 }
 

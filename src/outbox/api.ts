@@ -140,6 +140,8 @@ export interface Draft<Value> {
 export type Resolution = 'mine' | 'theirs' | { body: unknown }
 
 export interface ListOptions {
+  /** Only this one. */
+  operationId?: string
   entityId?: string
   /** Only the operations that need a review. */
   needsReview?: boolean
@@ -173,6 +175,8 @@ export interface Outbox {
   /** Stands in for `fetch`. A queued write answers 202 with a `Holdpost-Queued: <operationId>` header. */
   fetch(input: RequestInfo | URL, init?: RequestInit): Promise<Response>
   newId(): string
+  /** The server's id for a local id, once its creator has committed. */
+  serverId(localId: string): Promise<string | number | undefined>
   subscribe(listener: (change: Change) => void): () => void
   /** Tries now, and resolves when nothing more can be sent at the moment. */
   flush(): Promise<void>

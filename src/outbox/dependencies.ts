@@ -39,11 +39,8 @@ export function parentFailure(outcome: string): string {
 
 export async function waitingFor(
   tx: Transaction,
-  operation: OperationRecord,
-): Promise<WaitingFor | undefined> {
-  const { awaits } = await needsOf(tx, operation)
-  if (!awaits) return
-  const { key, operationId } = awaits
+  { key, operationId }: NonNullable<Needs['awaits']>,
+): Promise<WaitingFor> {
   const parent = operationId && (await tx.operation(operationId))
   if (!parent) return { explanation: `Waits for a change that creates ${key}.` }
   const review = (await tx.lane(parent.entityId)).attempts[operationId]?.review

@@ -1,11 +1,11 @@
-import { demand, HoldpostError, ignore, messageOf } from '../core/errors.js'
+import { demand, demandKnown, HoldpostError, ignore, messageOf } from '../core/errors.js'
 import { LAST_ID } from '../core/ids.js'
 import { equal, isObject, toJson } from '../core/json.js'
 import type { Base, DraftRecord, DraftVersion } from '../core/records.js'
 import type { DraftState } from '../core/types.js'
 import type { Draft, WriteRequest } from './api.js'
 import type { Context } from './context.js'
-import { capture, checkEntityId } from './freeze.js'
+import { capture, checkEntityId, REQUEST_OPTIONS } from './freeze.js'
 import { storedName } from './local-ids.js'
 import type { Transaction } from './transaction.js'
 
@@ -56,7 +56,8 @@ function saveDraft(tx: Transaction, draft: DraftRecord): void {
 }
 
 function mustExist(draft: DraftRecord): DraftRecord {
-  if (draft.value === undefined) throw new HoldpostError('no_draft', `${draft.entityId} has no draft`)
+  if (draft.value === undefined)
+    throw new HoldpostError('no_draft', `${draft.entityId} has no draft: call load or set first`)
   return draft
 }
 
@@ -117,6 +118,7 @@ export class Drafts {
         return state.value === undefined ? undefined : state
       },
       load: async (server) => {
+        demandKnown(server, ['value', 'baseRevision', 'fetchedAt'], 'load')
         const value = copy(server?.value)
         const { baseRevision, fetchedAt = Infinity } = server
         return change((draft, tx) => {
@@ -194,6 +196,7 @@ export class Drafts {
   }
 
   #submit(name: string, request: WriteRequest): Promise<{ operationId: string }> {
+    demandKnown(request, REQUEST_OPTIONS, "A draft's submit")
     const { database, queue, settings } = this.#context
     // The value is read in the order of the calls, before later typing. Hashing must wait outside.
     const reading = database.read(async (tx) => mustExist(await readDraft(tx, name)))

@@ -1,5 +1,5 @@
 import { isCredential } from '../core/credentials.js'
-import { demand, HoldpostError, messageOf } from '../core/errors.js'
+import { demand, demandKnown, HoldpostError, messageOf } from '../core/errors.js'
 import { type IdLookup, isLocalId, localIdsIn, mapMultipart, mapText, mapUrl } from '../core/ids.js'
 import { textOrBytes, toJson } from '../core/json.js'
 import type { BodyFormat, Effect, OperationRecord, Payload } from '../core/records.js'
@@ -17,6 +17,9 @@ export interface Captured {
 }
 
 const EFFECTS: Record<string, Effect> = { PUT: 'replace', PATCH: 'patch', DELETE: 'delete' }
+export const REQUEST_OPTIONS =
+  'method url headers creates dependsOn onConflict safeToRepeat coalesce acceptPage optimistic'.split(' ')
+const SUBMIT_OPTIONS = ['entityId', 'body', 'baseRevision', 'baseValue', ...REQUEST_OPTIONS]
 const MAX_URL_LENGTH = 16_384
 
 export function isWrite(method: string): boolean {
@@ -39,6 +42,7 @@ export function checkSize(size: number, { maxBodyBytes }: Settings): void {
 /** Checks a submission and copies it at once, so that later changes to its objects cannot reach it. */
 export function capture(submission: Submission, settings: Settings): Captured {
   checkEntityId(submission?.entityId)
+  demandKnown(submission, SUBMIT_OPTIONS, 'submit')
   const {
     entityId,
     creates,
@@ -70,7 +74,7 @@ export function capture(submission: Submission, settings: Settings): Captured {
   }
   demand(
     baseRevision == null || (typeof baseRevision === 'string' && /^[ -~\x80-\xff]+$/.test(baseRevision)),
-    'baseRevision must be an ETag',
+    `baseRevision must be an ETag, such as '"7"'`,
   )
   const isCreate = creates && entityId.includes(creates)
   return {

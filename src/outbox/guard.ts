@@ -33,6 +33,8 @@ export class Guard {
   readonly #closing = new AbortController()
   readonly #lastContact = new Map<string, number>()
   readonly #unwrapped = new Set<string>()
+  /** What is wrong though writes go on. */
+  #notice?: string
   #manifestAt?: number
   /** The origin that a probe has just reached. It counts until the runner has looked. */
   #justProbed?: string
@@ -94,7 +96,7 @@ export class Guard {
     this.#suspect = false
     this.#failures = 0
     this.hurry()
-    this.#parts.notifier.update({ link: 'online', problem: undefined })
+    this.#parts.notifier.update({ link: 'online', problem: this.#notice })
   }
 
   /** From now on a probe goes before any attempt. */
@@ -184,6 +186,9 @@ export class Guard {
     if (isPage || status >= 500 || status === 408 || status === 429) refuse(endpoint, reply, isPage)
     // Any other answer shows a live server that vouches for nothing.
     this.manifest = isManifest ? manifest : undefined
+    this.#notice = isManifest
+      ? undefined
+      : `No Holdpost endpoint answered at ${endpoint} (${status}), so the server counts as plain`
     this.#manifestAt = ports.clock.now()
   }
 

@@ -126,6 +126,8 @@ export function judge(matter: Case, reply: Reply, meaning: Exclude<Meaning, 'con
       if (!context.settings.origins.includes(originOf(item.url))) {
         return review('rejected', 'It needs credentials, and its origin is not in the origins option.', reply)
       }
+      // From a Holdpost server, 403 means that its id for the person is not the `user` option.
+      if (reply.status === 403) context.notifier.update({ problem: explain(reply) })
       context.session.signOut()
       return {}
     case 'send_alone':

@@ -1,4 +1,4 @@
-import { LAST_ID, mapText, type ServerId } from '../core/ids.js'
+import { LAST_ID, mapText, mapUrl, type ServerId } from '../core/ids.js'
 import { bodyValue } from '../core/json.js'
 import type { OperationRecord, ReceiptRecord } from '../core/records.js'
 import type { Receipt, Review } from '../core/types.js'
@@ -62,10 +62,11 @@ async function enterReceipt(
     sent: lane.attempts[operationId]?.first,
     ...ending,
   }
-  if (receipt.body && ending.outcome === 'committed' && (operation.uses || creates)) {
+  if (ending.outcome === 'committed' && (operation.uses || creates)) {
     const ids: Record<string, ServerId | undefined> = (await needsOf(tx, operation)).ids
+    receipt.url = mapUrl(url, (localId) => ids[localId])
     if (creates) ids[creates] = ending.createdId
-    receipt.body = mapText(format, receipt.body, (localId) => ids[localId])
+    receipt.body &&= mapText(format, receipt.body, (localId) => ids[localId])
   }
 
   if (!operation.payload) store.delete('payloads', operationId)

@@ -18,8 +18,15 @@ export interface ViewListOptions<Item> {
   fetchedAt?: number
 }
 
+export interface Row<Item> extends View<Item> {
+  /** The end of `entityId`: a local id until the server has given one. */
+  id: string
+  /** As the server listed it. After a queued PUT or create, `value` is only the body that was submitted. */
+  item?: Item
+}
+
 /** The server's list with the edits, deletes and creates that it lacks. New items come last. */
-export async function viewList<Item>(outbox: Outbox, list: ViewListOptions<Item>): Promise<View<Item>[]> {
+export async function viewList<Item>(outbox: Outbox, list: ViewListOptions<Item>): Promise<Row<Item>[]> {
   const { prefix, items = [], idOf, revisionOf, fetchedAt } = list
   demand(typeof prefix === 'string', 'prefix must be a string')
   const { context, views } = insideOf(outbox)
@@ -47,6 +54,8 @@ export async function viewList<Item>(outbox: Outbox, list: ViewListOptions<Item>
       .filter(([, value]) => value !== undefined)
       .map(([entityId, value]) => ({
         entityId,
+        id: entityId.slice(prefix.length),
+        item: entities.get(entityId)?.value,
         value: value as Item,
         state: syncState(laneOf.get(entityId), dirty.has(entityId)),
       }))

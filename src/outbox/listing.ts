@@ -1,11 +1,12 @@
-import { LAST_ID } from '../core/ids.js'
+import { demandKnown } from '../core/errors.js'
+import { LAST_ID, mapUrl } from '../core/ids.js'
 import { bodyValue, isObject, mergePatch } from '../core/json.js'
 import type { Lane, OperationRecord } from '../core/records.js'
 import type { Operation, Review } from '../core/types.js'
 import type { ListOptions } from './api.js'
 import { baseValueOf, effectiveBase } from './chains.js'
 import type { Database } from './database.js'
-import { waitingFor } from './dependencies.js'
+import { needsOf, waitingFor } from './dependencies.js'
 import { storedName } from './local-ids.js'
 import type { Transaction } from './transaction.js'
 
@@ -13,6 +14,7 @@ import type { Transaction } from './transaction.js'
 const PAGE = 500
 
 export async function listOperations(database: Database, options: ListOptions = {}): Promise<Operation[]> {
+  demandKnown(options, ['entityId', 'operationId', 'needsReview', 'after', 'limit', 'withBodies'], 'list')
   const { limit = Infinity } = options
   const found: Operation[] = []
   let after = options.after ?? ''
@@ -33,7 +35,7 @@ export async function listOperations(database: Database, options: ListOptions = 
       )
     })
     found.push(...page)
-    if (page.length < size) break
+    if (page.length < size || options.operationId) break
     after = page.at(-1)?.operationId as string
   }
   return found
@@ -45,6 +47,7 @@ async function readPage(
   from: string,
   limit: number,
 ): Promise<OperationRecord[]> {
+  if (options.operationId) return [(await tx.operation(options.operationId)) ?? []].flat()
   const entityId = options.entityId && (await storedName(tx, options.entityId))
   if (!options.needsReview) {
     if (entityId) return tx.operationsOf(entityId, limit, from)
@@ -65,12 +68,14 @@ async function describe(tx: Transaction, lane: Lane, record: OperationRecord): P
   const { operationId, entityId, method, url, baseRevision, payloadHash, size, createdAt } = record
   const attempt = lane.attempts[operationId]
   const review = attempt?.review
-  const mayWait = !review && (Array.isArray(record.uses) || Array.isArray(record.dependsOn))
+  const hasNeeds =
+    review?.reason !== 'unreadable' && (Array.isArray(record.uses) || Array.isArray(record.dependsOn))
+  const needs = hasNeeds ? await needsOf(tx, record) : undefined
   return {
     operationId,
     entityId,
     method,
-    url,
+    url: needs ? mapUrl(url, (localId) => needs.ids[localId]) : url,
     baseRevision,
     payloadHash,
     size,
@@ -81,7 +86,7 @@ async function describe(tx: Transaction, lane: Lane, record: OperationRecord): P
     status: review ? 'needs_review' : attempt?.inFlight ? 'sending' : 'pending',
     mayHaveBeenSent: !!attempt?.first,
     cancelling: !!attempt?.cancel && !review,
-    waitingFor: mayWait ? await waitingFor(tx, record) : undefined,
+    waitingFor: needs?.awaits && !review ? await waitingFor(tx, needs.awaits) : undefined,
     review: review && (await withValues(tx, record, review)),
   }
 }

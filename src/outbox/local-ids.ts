@@ -31,10 +31,25 @@ export async function setCreator(
   operation: OperationRecord,
 ): Promise<void> {
   const { failure, ...record } = await recordOf(tx, localId)
-  demand(!record.creator || failure, `Another operation already creates ${localId}`)
+  demand(
+    !record.creator || failure,
+    `Another operation already creates ${localId}. Change it with a PUT or PATCH`,
+  )
   const isBehindItsUsers = operation.entityId.includes(localId) && (await tx.lane(operation.entityId)).size
   demand(!isBehindItsUsers, `The operation that creates ${localId} must be the first of its entity`)
   tx.store.put('localIds', { ...record, creator: operation.operationId })
+}
+
+/** A POST that names a new id only as its entity is meant to create it, and would wait for itself. */
+export async function checkCreates(tx: Transaction, operation: OperationRecord): Promise<void> {
+  const { method, entityId, url, format, payload } = operation
+  for (const localId of method === 'POST' && format !== 'multipart' ? localIdsIn(entityId) : []) {
+    const isUsed = url.includes(localId) || String(payload?.body).includes(localId)
+    demand(
+      isUsed || (await recordOf(tx, localId)).creator,
+      `Nothing creates ${localId}. Does this POST lack creates?`,
+    )
+  }
 }
 
 /** Records how a creator ended, and moves lanes and drafts to the server's spelling. */

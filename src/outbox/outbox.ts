@@ -91,6 +91,8 @@ export function openOutbox(options: OutboxOptions, ports: Ports, role?: 'followe
     view: (entityId, serverData, read) => views.view(entityId, serverData, read),
     fetch: (input, init) => outboxFetch(context, runner, input, init),
     newId: () => LOCAL_PREFIX + ports.uuid(),
+    serverId: (localId) =>
+      database.read(async (tx) => (await tx.store.get('localIds', `${localId}`))?.serverId),
     subscribe: (listener) => notifier.subscribe(listener),
     flush: () => flush(context, runner),
     pause: () => setPaused(context, runner, joined, true),

@@ -5,7 +5,7 @@ import type { Chains } from './chains.js'
 import { closedError, type Database } from './database.js'
 import { type Captured, type Frozen, freeze, isText } from './freeze.js'
 import { finish } from './ledger.js'
-import { setCreator, storedName } from './local-ids.js'
+import { checkCreates, setCreator, storedName } from './local-ids.js'
 import type { Ports } from './ports.js'
 import type { Settings } from './settings.js'
 import type { Transaction } from './transaction.js'
@@ -88,6 +88,7 @@ export class Queue {
         throw unknownOperation(parent)
     }
     if (operation.creates) await setCreator(tx, operation.creates, operation)
+    else if (operation.uses) await checkCreates(tx, operation)
     this.#chains.extend(tx, operation)
     const lane = await tx.lane(entityId)
     if (operation.coalesce && lane.size) await coalesce(tx, lane, operation)

@@ -1,5 +1,5 @@
 import type { Backoff } from '../core/backoff.js'
-import { demand } from '../core/errors.js'
+import { demand, demandKnown } from '../core/errors.js'
 import type { OutboxOptions } from './api.js'
 
 const DEFAULTS = {
@@ -12,6 +12,13 @@ const DEFAULTS = {
 }
 const BACKOFF: Backoff = { initialMs: 1000, maxMs: 60_000 }
 const LEDGER = { maxAgeMs: 30 * 86_400_000, maxReceipts: 10_000, maxBytes: 64 * 2 ** 20 }
+
+const OPTIONS = [
+  ...'name user endpoint idempotencyWindowMs bareKey headers currentUser origins credentials probe backoff ledger onConflict mergeText classify idOf revisionOf confirm covers'.split(
+    ' ',
+  ),
+  ...Object.keys(DEFAULTS),
+]
 
 export type Settings = Omit<OutboxOptions, 'backoff' | 'ledger'> &
   typeof DEFAULTS & {
@@ -68,6 +75,7 @@ export function checkPolicy(policy: unknown, endpoint: string | undefined): void
 
 export function settingsFrom(options: OutboxOptions, baseUrl: string): Settings {
   demand(isName(options?.name), 'name must be a non-empty string')
+  demandKnown(options, OPTIONS, 'createOutbox')
   const { user, idempotencyWindowMs = 1 } = options
   demand(user === undefined || isName(user), 'user must be a non-empty string')
   demand(

@@ -202,9 +202,20 @@ test('the server refuses another user’s operation, which then waits for a sign
   const { operationId } = await outbox.submit(count('1'))
   await outbox.flush()
   expect([outbox.status.needsSignIn, await texts()]).toEqual([true, []])
+  expect(outbox.status.problem).toMatch(/user/)
   signedIn = 'ann'
   outbox.resume()
   expect((await outbox.settled(operationId)).outcome).toBe('committed')
+})
+
+test('an endpoint that is not there shows in the status, while writes go on as plain', async () => {
+  const { device, texts } = await holdpostRig()
+  const outbox = device.open({ name: 'other', endpoint: '/api' })
+  await outbox.settled((await outbox.submit(count('1'))).operationId)
+  expect([outbox.status.problem, await texts()]).toEqual([
+    expect.stringContaining('No Holdpost endpoint'),
+    ['1'],
+  ])
 })
 
 test('an app shell that answers for the endpoint holds the queue, and the status says why', async () => {

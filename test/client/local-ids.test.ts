@@ -46,10 +46,12 @@ test('both spellings are one lane, one draft and one view', async () => {
   await outbox.draft(`note/${id}`).set({ text: 'typed' })
   device.setOnline(true)
   expect(await outbox.settled(parent)).toMatchObject({ entityId: 'note/n7', createdId: 'n7' })
+  expect(await outbox.serverId(id)).toBe('n7')
   outbox.pause()
   await outbox.submit({ entityId: `note/${id}`, method: 'PUT', url: `/notes/${id}`, body: { n: 1 } })
   await outbox.submit({ entityId: 'note/n7', method: 'PATCH', url: '/notes/n7', body: { m: 2 } })
   expect((await outbox.list()).map(({ entityId }) => entityId)).toEqual(['note/n7', 'note/n7'])
+  expect((await outbox.list())[0].url).toMatch(/\/notes\/n7$/)
   expect((await outbox.draft('note/n7').get()).value).toEqual({ text: 'typed' })
   expect(await outbox.view(`note/${id}`, undefined)).toMatchObject({
     entityId: 'note/n7',

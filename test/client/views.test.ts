@@ -127,6 +127,10 @@ test('a list shows creates, edits and deletes, and never a new row twice', async
     creates: id,
   })
   expect(await rows(before)).toEqual(['mine', 'new'])
+  expect(await viewList(outbox, { prefix: 'note/', items: before, idOf: ({ id }) => id })).toMatchObject([
+    { id: '1', item: before[0], state: 'waiting' },
+    { id, item: undefined },
+  ])
   server.onWrite = () => 'lose'
   device.setOnline(true)
   await outbox.flush()
