@@ -1,4 +1,5 @@
-import { demand, HoldpostError, messageOf } from '../core/errors.js'
+import { isCredential } from '../core/credentials.js'
+import { demand, demandKnown, HoldpostError, messageOf } from '../core/errors.js'
 import { type IdLookup, isLocalId, localIdsIn, mapMultipart, mapText, mapUrl } from '../core/ids.js'
 import { textOrBytes, toJson } from '../core/json.js'
 import type { BodyFormat, Effect, OperationRecord, Payload } from '../core/records.js'
@@ -15,9 +16,10 @@ export interface Captured {
   body?: string | Blob | Body
 }
 
-const CREDENTIAL =
-  /authorization|cookie|api[-_]?key|[cx]srf|(auth|access|session|security|verification)[-_]?token/
 const EFFECTS: Record<string, Effect> = { PUT: 'replace', PATCH: 'patch', DELETE: 'delete' }
+export const REQUEST_OPTIONS =
+  'method url headers creates dependsOn onConflict safeToRepeat coalesce acceptPage optimistic'.split(' ')
+const SUBMIT_OPTIONS = ['entityId', 'body', 'baseRevision', 'baseValue', ...REQUEST_OPTIONS]
 const MAX_URL_LENGTH = 16_384
 
 export function isWrite(method: string): boolean {
@@ -40,6 +42,7 @@ export function checkSize(size: number, { maxBodyBytes }: Settings): void {
 /** Checks a submission and copies it at once, so that later changes to its objects cannot reach it. */
 export function capture(submission: Submission, settings: Settings): Captured {
   checkEntityId(submission?.entityId)
+  demandKnown(submission, SUBMIT_OPTIONS, 'submit')
   const {
     entityId,
     creates,
@@ -71,7 +74,7 @@ export function capture(submission: Submission, settings: Settings): Captured {
   }
   demand(
     baseRevision == null || (typeof baseRevision === 'string' && /^[ -~\x80-\xff]+$/.test(baseRevision)),
-    'baseRevision must be an ETag',
+    `baseRevision must be an ETag, such as '"7"'`,
   )
   const isCreate = creates && entityId.includes(creates)
   return {
@@ -103,7 +106,7 @@ function captureHeaders(given: HeadersInit | undefined, settings: Settings): Rec
     throw new HoldpostError('invalid_input', `headers: ${messageOf(error)}`, error)
   }
   const stored = entries.filter(([name]) => {
-    if (!CREDENTIAL.test(name)) return true
+    if (!isCredential(name)) return true
     demand(settings.headers, `The ${name} header is never stored. Supply it through the headers option`)
     return false
   })

@@ -32,6 +32,9 @@ export class Guard {
   readonly #parts: Parts
   readonly #closing = new AbortController()
   readonly #lastContact = new Map<string, number>()
+  readonly #unwrapped = new Set<string>()
+  /** What is wrong though writes go on. */
+  #notice?: string
   #manifestAt?: number
   /** The origin that a probe has just reached. It counts until the runner has looked. */
   #justProbed?: string
@@ -55,7 +58,21 @@ export class Guard {
 
   routeOf(method: string, url: string): WrappedRoute | undefined {
     if (!this.manifest || !this.#isEndpointOrigin(url)) return
-    return findRoute(this.manifest.routes, method, new URL(url).pathname)
+    const { pathname } = new URL(url)
+    return this.#unwrapped.has(method + pathname)
+      ? undefined
+      : findRoute(this.manifest.routes, method, pathname)
+  }
+
+  /** An answer without a receipt has shown that another handler hides behind a wrapped pattern. */
+  distrust(method: string, url: string): void {
+    this.#unwrapped.add(method + new URL(url).pathname)
+  }
+
+  /** Sends this route's operations singly until the next manifest. */
+  stopBatching(method: string, url: string): void {
+    const route = this.routeOf(method, url)
+    if (route) route.batch = false
   }
 
   /** `unsafe` is for a request that would need a review if the server were down. */
@@ -79,17 +96,13 @@ export class Guard {
     this.#suspect = false
     this.#failures = 0
     this.hurry()
-    this.#parts.notifier.update({ link: 'online', problem: undefined })
+    this.#parts.notifier.update({ link: 'online', problem: this.#notice })
   }
 
   /** From now on a probe goes before any attempt. */
   doubt(link?: 'offline' | 'unknown'): void {
     this.#suspect = true
     if (link) this.#parts.notifier.update({ link })
-  }
-
-  forgetRoutes(): void {
-    this.#manifestAt = undefined
   }
 
   /** Lets the next probe go at once. */
@@ -173,6 +186,9 @@ export class Guard {
     if (isPage || status >= 500 || status === 408 || status === 429) refuse(endpoint, reply, isPage)
     // Any other answer shows a live server that vouches for nothing.
     this.manifest = isManifest ? manifest : undefined
+    this.#notice = isManifest
+      ? undefined
+      : `No Holdpost endpoint answered at ${endpoint} (${status}), so the server counts as plain`
     this.#manifestAt = ports.clock.now()
   }
 

@@ -103,6 +103,10 @@ export function judge(matter: Case, reply: Reply, meaning: Exclude<Meaning, 'con
   const { inDoubt } = item.attempt
   switch (meaning) {
     case 'committed':
+      // Across origins, the header may only be hidden.
+      if (item.wrapped && !(RECEIPT in reply.headers) && originOf(item.url) === context.settings.pageOrigin) {
+        context.guard.distrust(item.operation.method, item.url)
+      }
       return committed(matter, reply)
     case 'superseded':
     case 'cancelled':
@@ -122,8 +126,13 @@ export function judge(matter: Case, reply: Reply, meaning: Exclude<Meaning, 'con
       if (!context.settings.origins.includes(originOf(item.url))) {
         return review('rejected', 'It needs credentials, and its origin is not in the origins option.', reply)
       }
+      // From a Holdpost server, 403 means that its id for the person is not the `user` option.
+      if (reply.status === 403) context.notifier.update({ problem: explain(reply) })
       context.session.signOut()
       return {}
+    case 'send_alone':
+      context.guard.stopBatching(item.operation.method, item.url)
+      return item.batchable ? {} : { error: describe(reply) }
     case 'outcome_unknown':
       return unknownOutcome(explain(reply), reply)
     default:
