@@ -14,6 +14,8 @@ interface Chain {
   revisions: (string | null)[]
   /** Set when it is known only from a view: the value that the view showed. */
   viewed?: { value: unknown }
+  /** Its last save came from a draft. */
+  drafted?: boolean
 }
 
 const REVISIONS_KEPT = 50
@@ -38,12 +40,13 @@ export class Chains {
     const key = keyOf(operation)
     const before = this.#chains.get(key)
     const chain = this.matching(key, baseRevision)
-    // A draft's text holds what the draft included, not what a view beside it showed.
-    if (!operation.draft || !chain?.viewed) operation.follows ??= chain?.last
+    // A draft's text holds what the draft included, not what a view beside it showed or a clash set aside.
+    if (!operation.draft || !(chain?.viewed || chain?.drafted)) operation.follows ??= chain?.last
     this.#chains.set(key, {
       first: chain?.first ?? operationId,
       last: operationId,
       revisions: chain?.revisions ?? [baseRevision],
+      drafted: !!operation.draft,
     })
     tx.undo.push(() => (before ? this.#chains.set(key, before) : this.#chains.delete(key)))
   }

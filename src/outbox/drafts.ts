@@ -234,7 +234,7 @@ export class Drafts {
           submitted: { revision, payloadHash, operationId },
         })
         const seen = this.#seen.get(name)
-        if (seen?.revision === revision) seen.follows = operationId
+        if (seen && seen.revision >= revision) seen.follows = operationId
       }
       return { operationId }
     })

@@ -183,3 +183,15 @@ test('a tab that froze before a retry does not repeat a POST past the window of 
       })
     },
   ))
+
+test('typing that missed a submitted update does not overwrite it', async () => {
+  const { outbox, seed, stored } = await restRig()
+  seed('/notes/1', {})
+  const draft = outbox.draft('note/1')
+  const request = { method: 'PUT', url: '/notes/1' }
+  await draft.load({ value: {}, baseRevision: '"1"' })
+  await Promise.all([draft.update({ agent: 1 }), draft.submit(request), draft.set({ typed: 1 })])
+  await draft.submit(request)
+  expect((await reviewOf(outbox))?.review?.reason).toBe('conflict')
+  expect(stored('/notes/1')).toEqual({ agent: 1 })
+})
