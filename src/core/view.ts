@@ -46,8 +46,8 @@ function includes(snapshot: Snapshot, edit: Edit, match: RevisionMatch | undefin
   if (match)
     return edit.operationId === match.operationId ? match.isResult : edit.operationId < match.operationId
   const { fetchedAt } = snapshot
-  if (committed && fetchedAt !== undefined && fetchedAt > committed.settledAt) return true
   if (snapshot.sends < sent.sendNumber) return false
+  if (committed && fetchedAt !== undefined && fetchedAt > committed.settledAt) return true
   if (!committed || beganBefore(snapshot, edit)) return undefined
   // Nothing lies between a conditional write's base and its result, so another revision is later.
   if (edit.base && committed.revision && snapshot.entities.get(edit.entityId)?.revision) return true

@@ -80,13 +80,15 @@ export class Views {
   ): Projection {
     const memory = this.#memory.get(key)
     const known = memory ? [...new Set([...memory.recent, memory.inUse])] : []
-    const same = [...known, ...stored].find((snapshot) => equal([...snapshot.entities], [...entities]))
+    const same = [...known, ...stored].find(
+      (snapshot) => snapshot.fetchedAt === fetchedAt && equal([...snapshot.entities], [...entities]),
+    )
     const { sends, settles } = tx.meta
     const hadData = known.some((snapshot) =>
       [...snapshot.entities.values()].some(({ value }) => value !== undefined),
     )
     const staleSince = hadData ? undefined : tx.wallNow - STALE_MS
-    const newest = { ...(same ?? { entities, sends, settles, staleSince }), fetchedAt }
+    const newest = same ?? { entities, sends, settles, staleSince, fetchedAt }
     const snapshots = [newest, ...known.filter((snapshot) => snapshot !== same)]
     const projection = project([...snapshots, ...stored], edits)
     this.#memory.delete(key)

@@ -195,3 +195,11 @@ test('typing that missed a submitted update does not overwrite it', async () => 
   expect((await reviewOf(outbox))?.review?.reason).toBe('conflict')
   expect(stored('/notes/1')).toEqual({ agent: 1 })
 })
+
+test('data that a view had before a write never counts as having it, whatever the clock says', async () => {
+  const { outbox, device } = await restRig()
+  const beforeTheStep = { fetchedAt: device.clock.now() + 3_600_000 }
+  await outbox.view('post', 5, beforeTheStep)
+  await outbox.settled((await defineLike(outbox)({})).operationId)
+  expect((await outbox.view('post', 5, beforeTheStep)).value).toBe(6)
+})
