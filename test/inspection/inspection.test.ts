@@ -64,6 +64,8 @@ afterEach(() => page.browserContext().close())
 
 async function click(selector: string, tab = page): Promise<void> {
   await tab.bringToFront()
+  // A locator alone waits for a mutation, and misses one inside a shadow root.
+  await tab.waitForSelector(selector, { visible: true })
   await tab.locator(selector).click()
 }
 
