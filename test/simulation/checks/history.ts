@@ -36,7 +36,7 @@ export class History {
     const others = [KeptCheck, OnceCheck, OrderCheck, RevisionsCheck, UserCheck].map(
       (Kind) => new Kind(world),
     )
-    this.#checks = [...others, this.drafts, this.refusals]
+    this.#checks = [this.drafts, this.refusals, ...others]
   }
 
   newMark(): number {

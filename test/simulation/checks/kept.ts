@@ -3,7 +3,6 @@ import type { Tab } from '../world/tab.js'
 import type { Change } from '../world/tables.js'
 import type { World } from '../world/world.js'
 import type { Account, Check, Operation, Write } from './facts.js'
-import { isKeyHonoured } from './keys.js'
 
 const THIRTY_DAYS_MS = 30 * 86_400_000
 
@@ -39,8 +38,8 @@ export class KeptCheck implements Check {
       this.#fail(`${name} was replaced by nothing`)
     }
     if (outcome !== 'committed' || effects.length) return
-    // Without a key, the client goes by the trace, and another write can leave the very same one.
-    const hasTwin = record.method !== 'POST' && !isKeyHonoured(this.world, operation)
+    // Without a key that it trusts, the client goes by the trace, and another write can leave the very same one.
+    const hasTwin = record.method !== 'POST' && operation.guarantee !== 'holdpost'
     if (!hasTwin || !this.#wasAchieved(operation)) this.#fail(`${name} is committed, but took no effect`)
   }
 

@@ -2,6 +2,26 @@ import type { Review } from '../../../src/core/types.js'
 import type { World } from '../world/world.js'
 import { type Check, type Effect, marksIn, type Operation } from './facts.js'
 
+function hasSeen({ write }: Operation, value: unknown): boolean {
+  return marksIn(value).every((mark) => write.value?.[mark])
+}
+
+/** False where the client cannot know that `mine` began from the result of `theirs`, and so plays safe. */
+function isChain(theirs: Operation, mine: Operation): boolean {
+  // A result that was changed in review, or that only a read has shown, gives no revision to go on from.
+  if (theirs.isEdited || !theirs.receipt?.committedRevision) return false
+  // After a clash between tabs, a draft starts again from the base that its typist last saw.
+  if (mine.record.draft && mine.record.draft.line !== theirs.record.draft?.line) return false
+  const between = mine.account.operations.filter(
+    ({ position, record }) =>
+      record.entityId === mine.record.entityId && position >= theirs.position && position < mine.position,
+  )
+  // An editor may stay open until the ledger has pruned its last save.
+  if (between.some(({ isPruned }) => isPruned)) return false
+  // An outbox keeps one chain for each entity, so a second editor in the same tab breaks it.
+  return between.every(({ write }) => write.tab !== mine.write.tab || hasSeen(mine, write.value))
+}
+
 /** 5. A note loses no edit that its writer had not seen, and a chain never conflicts with itself. */
 export class RevisionsCheck implements Check {
   readonly #byRevision = new Map<unknown, Effect>()
@@ -22,7 +42,13 @@ export class RevisionsCheck implements Check {
     if (reason === 'conflict') this.#conflicted(operation, theirsRevision)
   }
 
-  stored({ write, record }: Operation): void {
+  stored(operation: Operation): void {
+    const { write, record } = operation
+    // A tab answers for a draft that it submits, and a save for what the one beneath it chose to replace.
+    if (record.draft) for (const mark of marksIn(write.value)) write.tab.seen.add(mark)
+    const beneath = this.world.history.operations.get(record.follows ?? '')?.write
+    if (beneath && hasSeen(operation, beneath.value))
+      for (const mark of beneath.seen ?? []) write.seen?.add(mark)
     const replaced = write.operations.at(-2)
     if (!replaced || record.merges === replaced.record.merges) return
     this.world.count('merged')
@@ -36,12 +62,7 @@ export class RevisionsCheck implements Check {
     if (theirs === mine) this.#fail(`${mine.name} conflicts with its own first attempt`)
     if (theirs.account !== mine.account || theirs.position >= mine.position) return
     this.world.count('checked: conflict within a device')
-    // An editor may stay open until the ledger has pruned its last save. Its next one keeps its own base.
-    const sinceTheirs = mine.account.operations.filter(({ position }) => position >= theirs.position)
-    if (sinceTheirs.some(({ isPruned, record }) => isPruned && record.entityId === mine.record.entityId))
-      return
-    const hasSeenAll = marksIn(effect.after?.value).every((mark) => mine.write.value?.[mark])
-    if (hasSeenAll && theirs.receipt?.outcome === 'committed' && !theirs.isEdited) {
+    if (isChain(theirs, mine) && hasSeen(mine, effect.after?.value)) {
       this.#fail(`${mine.name} conflicts with ${theirs.name}, which it was made on top of`)
     }
   }

@@ -47,7 +47,7 @@ export function drafts(page: Page): () => Promise<unknown> {
     }
     const submit = () => {
       const write = history.newWrite(tab)
-      write.seen = new Set(page.seen)
+      write.seen = new Set(tab.seen)
       world.log?.(`${tab.name} submits ${entityId} as w${write.id}`)
       const request = { method: 'PUT', url: `/api/${entityId}`, headers: write.headers }
       return page.submitted(write, draft.submit({ ...request, coalesce: random.chance(0.3) }))

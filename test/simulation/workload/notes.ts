@@ -27,7 +27,7 @@ export function notes(page: Page): () => Promise<unknown> {
     editor.value = { ...editor.value, ...patch }
     page.see(editor.value)
     write.value = editor.value
-    write.seen = new Set(page.seen)
+    write.seen = new Set(tab.seen)
     const isPatch = random.chance(0.2)
     const submitting = tab.outbox.submit({
       entityId,

@@ -21,8 +21,6 @@ const EXPECTED_ERRORS = [
 export class Page {
   readonly tab: Tab
   readonly world: World
-  /** The marks that a person has been shown in this tab, or has made in it. */
-  readonly seen = new Set<string>()
   /** Receipts that this page waits for. */
   readonly awaited = new Set<string>()
   readonly #reads = new Map<string, Read>()
@@ -41,7 +39,7 @@ export class Page {
   }
 
   see(value: unknown): void {
-    for (const mark of marksIn(value)) this.seen.add(mark)
+    for (const mark of marksIn(value)) this.tab.seen.add(mark)
   }
 
   /** Tells the checks of the acknowledgement, and at times waits for the receipt as an app would. */
