@@ -3,6 +3,7 @@ import { parseArgs } from 'node:util'
 import { PLANTED_BUGS } from '../test/simulation/planted-bugs.mjs'
 import { ensureDependencies } from './install.mjs'
 
+const PROGRESS_EVERY = 5000
 const USAGE = `Usage: npm run simulate -- [options]
   --seeds <count>        how many seeds to play (default 10000)
   --from <seed>          the first of them (default 1)
@@ -55,10 +56,17 @@ const job = {
 ensureDependencies()
 const { describeFailure, simulate } = await import('../test/simulation/launch.mjs')
 if (!trace) console.log(`Playing seeds ${job.first} to ${job.last}, ${job.processes} at a time.`)
-const report = await simulate(job)
-const reached = Object.entries(report.reached).map(([name, times]) => `${`${times}`.padStart(10)}  ${name}`)
+const report = await simulate({
+  ...job,
+  onSeed({ seeds }, failure) {
+    if (failure) console.log(describeFailure(failure))
+    if (seeds % PROGRESS_EVERY === 0 && seeds < count) console.log(`${seeds} seeds played.`)
+  },
+})
+const reached = Object.entries(report.reached)
+  .sort()
+  .map(([name, times]) => `${`${times}`.padStart(10)}  ${name}`)
 console.log((trace ? report.trace : reached).join('\n'))
-for (const failure of report.failures) console.log(describeFailure(failure))
 const cost = `${(report.cpuMs / report.seeds).toFixed(1)} ms of processor time each`
 console.log(`Seeds: ${report.seeds}, at ${cost}. Violations: ${report.failures.length}.`)
 if (report.failures.length) {

@@ -1,19 +1,19 @@
-/** The entry of a process that plays seeds. `launch.mjs` bundles it and gives it its job. */
+/** The entry of a process that plays seeds. `launch.mjs` bundles it, gives it its job and reads its lines. */
 import { runSeed } from './run.js'
 
 const { first, last, stride, check, scenario, trace, maxFailures } = JSON.parse(process.argv[2] as string)
-const report = { seeds: 0, failures: [] as object[], reached: {}, trace: [] as string[], cpuMs: 0 }
+const tell = (message: object) => process.stdout.write(`${JSON.stringify(message)}\n`)
+const reached = {}
 
-for (let seed = first; seed <= last && report.failures.length < maxFailures; seed += stride) {
+for (let seed = first, failures = 0; seed <= last && failures < maxFailures; seed += stride) {
   const violation = await runSeed(seed, {
     check,
     scenario,
-    reached: report.reached,
-    trace: trace ? (line) => report.trace.push(line) : undefined,
+    reached,
+    trace: trace && ((line) => tell({ line })),
   })
-  if (violation) report.failures.push({ seed, ...violation })
-  report.seeds++
+  if (violation) failures++
+  tell({ seed, violation })
 }
 const { user, system } = process.cpuUsage()
-report.cpuMs = (user + system) / 1000
-process.stdout.write(JSON.stringify(report))
+tell({ reached, cpuMs: (user + system) / 1000 })

@@ -1,10 +1,14 @@
-import { execFile } from 'node:child_process'
+import { spawn } from 'node:child_process'
+import { once } from 'node:events'
 import { mkdtemp, readFile, rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
+import { createInterface } from 'node:readline'
 import { fileURLToPath } from 'node:url'
-import { promisify } from 'node:util'
 import { build } from 'esbuild'
+
+// A loop that never yields stops the virtual clock too, so only a real one can end it.
+const HANG_MS = 120_000
 
 const pathOf = (relative) => fileURLToPath(new URL(relative, import.meta.url))
 
@@ -30,11 +34,21 @@ function planting({ file, find, replace }) {
 
 /**
  * Plays the seeds from `first` to `last` in child processes, and gives their joined report.
- * `bug` is one of `planted-bugs.mjs`. `check`, `scenario` and `trace` are as in `RunOptions`.
+ * `bug` is one of `planted-bugs.mjs`. `check` and `scenario` are as in `RunOptions`.
+ * `onSeed` is called with the report so far and, if there is one, the seed's failure.
  */
-export async function simulate({ first, last = first, processes = 1, maxFailures = 10, bug, ...rest }) {
+export async function simulate({
+  first,
+  last = first,
+  processes = 1,
+  maxFailures = 10,
+  bug,
+  onSeed,
+  ...rest
+}) {
   const folder = await mkdtemp(join(tmpdir(), 'holdpost-simulation-'))
   const outfile = join(folder, 'simulation.mjs')
+  const report = { seeds: 0, cpuMs: 0, failures: [], trace: [], reached: {} }
   try {
     await build({
       entryPoints: [pathOf('child.ts')],
@@ -45,30 +59,43 @@ export async function simulate({ first, last = first, processes = 1, maxFailures
       plugins: bug ? [planting(bug)] : [],
       outfile,
     })
-    const runShare = async (_, index) => {
-      const job = JSON.stringify({ ...rest, first: first + index, last, stride: processes, maxFailures })
-      const { stdout } = await promisify(execFile)(process.execPath, [outfile, job], { maxBuffer: Infinity })
-      return JSON.parse(stdout)
-    }
-    return joined(await Promise.all(Array.from({ length: processes }, runShare)))
+    const jobOf = (_, index) => ({ ...rest, first: first + index, last, stride: processes, maxFailures })
+    await Promise.all(
+      Array.from({ length: processes }, jobOf).map((job) => play(outfile, job, report, onSeed)),
+    )
+    return report
   } finally {
     await rm(folder, { recursive: true })
   }
 }
 
-function joined(reports) {
-  const sum = (name) => reports.reduce((total, report) => total + report[name], 0)
-  const reached = {}
-  for (const [name, times] of reports.flatMap((report) => Object.entries(report.reached)).sort()) {
-    reached[name] = (reached[name] ?? 0) + times
+async function play(program, job, report, onSeed) {
+  const child = spawn(process.execPath, [program, JSON.stringify(job)], {
+    stdio: ['ignore', 'pipe', 'inherit'],
+  })
+  const exited = once(child, 'exit')
+  const watchdog = setTimeout(() => child.kill('SIGKILL'), HANG_MS)
+  let current = job.first
+  const endSeed = (violation) => {
+    const failure = violation && { seed: current, ...violation }
+    if (failure) report.failures.push(failure)
+    report.seeds++
+    current += job.stride
+    onSeed?.(report, failure)
   }
-  return {
-    seeds: sum('seeds'),
-    cpuMs: sum('cpuMs'),
-    failures: reports.flatMap((report) => report.failures).sort((a, b) => a.seed - b.seed),
-    trace: reports.flatMap((report) => report.trace),
-    reached,
+  for await (const text of createInterface(child.stdout)) {
+    const { line, seed, violation, reached = {}, cpuMs = 0 } = JSON.parse(text)
+    if (line) report.trace.push(line)
+    if (seed !== undefined) {
+      watchdog.refresh()
+      endSeed(violation)
+    }
+    report.cpuMs += cpuMs
+    for (const name in reached) report.reached[name] = (report.reached[name] ?? 0) + reached[name]
   }
+  const [code, signal] = await exited
+  clearTimeout(watchdog)
+  if (code !== 0) endSeed({ check: 'progress', message: `Its process hung or died (${signal ?? code})` })
 }
 
 export function describeFailure({ seed, check, message }) {
