@@ -1,4 +1,3 @@
-import { demandKnown } from '../core/errors.js'
 import { equal } from '../core/json.js'
 import type { Lane } from '../core/records.js'
 import type { ReadInfo, SyncState, View } from '../core/types.js'
@@ -37,7 +36,6 @@ export class Views {
 
   async view<Value>(name: string, value: Value | undefined, read: ReadInfo = {}): Promise<View<Value>> {
     checkEntityId(name)
-    demandKnown(read, ['revision', 'fetchedAt'], 'view')
     const { database, queue } = this.#context
     await queue.caughtUp()
     return database.read(async (tx) => {
