@@ -40,6 +40,8 @@ type Place<Result> = (tx: Transaction, frozen: Frozen) => Promise<Result>
 
 /** Takes submissions in, in the order of the calls, however long each takes to read and hash. */
 export class Queue {
+  /** Submissions that were called and are not yet stored. */
+  readonly underWay = new Set<Captured>()
   readonly #database: Database
   readonly #chains: Chains
   readonly #settings: Settings
@@ -75,7 +77,9 @@ export class Queue {
     }))
     const stored = placed.then(({ stored }) => stored)
     this.#lastInLine = placed.then(ignore, () => before)
-    if (isFile) this.#lastFileStored = stored.then(ignore, ignore)
+    if ('operation' in captured) this.underWay.add(captured)
+    const ended = stored.catch(ignore).then(() => this.underWay.delete(captured as Captured))
+    if (isFile) this.#lastFileStored = ended
     return stored
   }
 

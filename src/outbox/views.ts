@@ -38,7 +38,7 @@ export class Views {
     checkEntityId(name)
     const { database, queue } = this.#context
     await queue.caughtUp()
-    return database.read(async (tx) => {
+    const [view, projection] = await database.read(async (tx) => {
       const entityId = await storedName(tx, name)
       const [lane, draft, operations] = await Promise.all([
         tx.lane(entityId),
@@ -56,10 +56,10 @@ export class Views {
         const projection = this.project(tx, entityId, entities, read.fetchedAt, edits, stored.reverse())
         if (receipts.length === limit && projection.overlay.length === edits.length) continue
         const shown = projection.values.get(entityId) as Value | undefined
-        const baseRevision = this.#noteChain(entityId, projection, shown)
-        return { entityId, value: shown, state: syncState(lane, isDirty(draft)), baseRevision }
+        return [{ entityId, value: shown, state: syncState(lane, isDirty(draft)) }, projection] as const
       }
     })
+    return { ...view, baseRevision: this.#noteChain(view.entityId, projection, view.value) }
   }
 
   /** What an entity's view stands on, to be stored with an edit that must not be applied twice. */
@@ -100,6 +100,9 @@ export class Views {
     const last = lastShown(overlay, snapshot.entities.get(entityId)?.revision)
     const base = last?.committed?.revision ?? last?.baseRevision
     if (!last || base === undefined) return
+    const { chains, queue } = this.#context
+    // A save that was called while this view was read has not seen it.
+    if ([...queue.underWay].some(({ operation }) => operation.entityId === entityId)) return base
     // An app that keeps the ETag that the chain began from stays in it too.
     const [first] = overlay as [Edit]
     const isOneChain = overlay.every(
@@ -110,7 +113,7 @@ export class Views {
           : edit.base === overlay[at - 1]?.committed?.revision),
     )
     const revisions = isOneChain && first.base !== undefined ? [first.base, base] : [base]
-    this.#context.chains.viewed(entityId, revisions, last.operationId, shown)
+    chains.viewed(entityId, revisions, last.operationId, shown)
     return base
   }
 }

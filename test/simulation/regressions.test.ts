@@ -203,3 +203,16 @@ test('data that a view had before a write never counts as having it, whatever th
   await outbox.settled((await defineLike(outbox)({})).operationId)
   expect((await outbox.view('post', 5, beforeTheStep)).value).toBe(6)
 })
+
+test('a save made before a view has answered does not follow what the view shows', async () => {
+  const { outbox, device, seed, stored } = await restRig()
+  seed('/notes/1', {})
+  const other = device.open()
+  await other.settled((await other.submit(note({ theirs: 1 }, { baseRevision: '"1"' }))).operationId)
+  await Promise.all([
+    outbox.view('note/1', {}, { revision: '"1"' }),
+    outbox.submit(note({ mine: 1 }, { baseRevision: '"1"' })),
+  ])
+  await outbox.flush()
+  expect(stored('/notes/1')).toEqual({ theirs: 1 })
+})
