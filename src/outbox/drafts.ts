@@ -75,6 +75,8 @@ export class Drafts {
   readonly #context: Context
   /** What this outbox last handed out of each draft: what its person is taken to have seen. */
   readonly #seen = new Map<string, Base & { revision: number }>()
+  /** How often each draft was set. A result that a keystroke has overtaken is not seen. */
+  readonly #keystrokes = new Map<string, number>()
   /** Rejects while the stored value is older than the last one that was set. */
   readonly #stored = new Map<string, Promise<unknown>>()
 
@@ -92,17 +94,15 @@ export class Drafts {
   open<Value>(name: string): Draft<Value> {
     checkEntityId(name)
     const { database, chains, instanceId } = this.#context
-    const change = async (
-      apply: (draft: DraftRecord, tx: Transaction) => void,
-    ): Promise<DraftState<Value>> => {
-      const draft = await database.write(async (tx) => {
+    const change = (apply: (draft: DraftRecord, tx: Transaction) => void): Promise<DraftState<Value>> => {
+      const changing = database.write(async (tx) => {
         const draft = await readDraft(tx, name, true)
         const before = [draft.revision, draft.clashes.length]
         apply(draft, tx)
         if (!equal(before, [draft.revision, draft.clashes.length])) saveDraft(tx, draft)
         return draft
       })
-      return this.#handOut(name, draft)
+      return this.#handOut(name, changing)
     }
     const changesValue = <Result>(call: () => Promise<Result>, isSet?: boolean): Promise<Result> => {
       const before = this.#stored.get(name)
@@ -114,7 +114,10 @@ export class Drafts {
     }
     const calls: Draft<Value> = {
       get: async () => {
-        const state = this.#handOut<Value>(name, await database.read((tx) => readDraft(tx, name)))
+        const state = await this.#handOut<Value>(
+          name,
+          database.read((tx) => readDraft(tx, name)),
+        )
         return state.value === undefined ? undefined : state
       },
       load: async (server) => {
@@ -136,6 +139,7 @@ export class Drafts {
         })
       },
       set: async (given) => {
+        this.#keystrokes.set(name, (this.#keystrokes.get(name) ?? 0) + 1)
         const value = copy(given)
         const seen = this.#seen.get(name)
         return change((draft) => {
@@ -188,10 +192,12 @@ export class Drafts {
     }
   }
 
-  #handOut<Value>(name: string, draft: DraftRecord): DraftState<Value> {
+  async #handOut<Value>(name: string, reading: Promise<DraftRecord>): Promise<DraftState<Value>> {
+    const keystrokes = this.#keystrokes.get(name)
+    const draft = await reading
     const { revision, baseRevision, baseValue, follows } = draft
     const seen = { revision, baseRevision, baseValue, follows }
-    this.#seen.set(name, seen).set(draft.entityId, seen)
+    if (keystrokes === this.#keystrokes.get(name)) this.#seen.set(name, seen).set(draft.entityId, seen)
     return stateOf(draft)
   }
 

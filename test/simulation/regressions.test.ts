@@ -216,3 +216,11 @@ test('a save made before a view has answered does not follow what the view shows
   await outbox.flush()
   expect(stored('/notes/1')).toEqual({ theirs: 1 })
 })
+
+test('an update that arrived under a failed keystroke is kept as a clash', async () => {
+  const { outbox } = await restRig()
+  const draft = outbox.draft('note/1')
+  await draft.load({ value: {}, baseRevision: '"1"' })
+  await Promise.allSettled([draft.update({ agent: 1 }), draft.set({ unstorable() {} })])
+  expect((await draft.set({ typed: 1 })).clashes).toEqual([{ agent: 1 }])
+})
