@@ -10,7 +10,7 @@ for (let seed = first, failures = 0; seed <= last && failures < maxFailures; see
     check,
     scenario,
     reached,
-    trace: trace && ((line) => tell({ line })),
+    trace: trace ? (line) => tell({ line }) : undefined,
   })
   if (violation) failures++
   tell({ seed, violation })

@@ -80,6 +80,13 @@ export const PLANTED_BUGS = {
     find: 'receipt.committedRevision ?? baseRevision',
     replace: 'baseRevision',
   },
+  'last-arrival-wins': {
+    scenario: { server: 'holdpost', activities: ['settings'], faults: { offline: 0.3 } },
+    check: 'revisions',
+    file: 'src/server/core/service.ts',
+    find: '(conditions.ageMs ?? 0)',
+    replace: '0',
+  },
   'overlay-goes-at-the-receipt': {
     check: 'views',
     file: 'src/outbox/edits.ts',

@@ -34,6 +34,7 @@ describe('the quick seeds', () => {
         'dependency',
         'report of no effect',
         'conflict within a device',
+        'edit time',
         'view of stale data',
         'view in doubt',
         'draft with a clash',

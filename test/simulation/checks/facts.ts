@@ -30,11 +30,9 @@ export interface Account {
 export interface Write {
   id: number
   tab: Tab
-  madeAt: number
   /** Names the write in a header that a batch and a replacement both keep. */
   headers: { accept: string }
   operations: Operation[]
-  isAcknowledged: boolean
   /** The write that has to take effect first. */
   parent?: Write
   /** For a note: its whole value as the editor had it. */
@@ -52,6 +50,9 @@ export interface Operation {
   record: OperationRecord
   /** Where its write stands in the order in which the account stored them. */
   position: number
+  storedAt: number
+  /** Its draft was discarded or restarted between the call and the commit. */
+  isOrphan?: boolean
   /** What the server offers its route. */
   guarantee: 'holdpost' | 'key' | 'plain'
   /** A review or a merge gave it a result that its writer did not make. */

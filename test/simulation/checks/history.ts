@@ -11,6 +11,7 @@ import type { World } from '../world/world.js'
 import { DraftsCheck } from './drafts.js'
 import type { Account, Check, Effect, Operation, Write } from './facts.js'
 import { KeptCheck } from './kept.js'
+import { LastWriteCheck } from './last-write.js'
 import { OnceCheck } from './once.js'
 import { OrderCheck } from './order.js'
 import { RefusalsCheck } from './refusals.js'
@@ -33,7 +34,7 @@ export class History {
     this.#world = world
     this.drafts = new DraftsCheck(world)
     this.refusals = new RefusalsCheck(world)
-    const others = [KeptCheck, OnceCheck, OrderCheck, RevisionsCheck, UserCheck].map(
+    const others = [KeptCheck, OnceCheck, OrderCheck, RevisionsCheck, LastWriteCheck, UserCheck].map(
       (Kind) => new Kind(world),
     )
     this.#checks = [this.drafts, this.refusals, ...others]
@@ -45,14 +46,12 @@ export class History {
 
   newWrite(tab: Tab): Write {
     const id = this.newMark()
-    const madeAt = this.#world.scheduler.now
-    const write = { id, tab, madeAt, headers: { accept: ACCEPT + id }, operations: [], isAcknowledged: false }
+    const write = { id, tab, headers: { accept: ACCEPT + id }, operations: [] }
     this.#writes.set(write.headers.accept, write)
     return write
   }
 
   acknowledged(write: Write, operationId: string): void {
-    write.isAcknowledged = true
     for (const check of this.#checks) check.acknowledged?.(write, operationId)
   }
 
@@ -132,6 +131,7 @@ export class History {
       account,
       record,
       position: first?.position ?? account.operations.length,
+      storedAt: this.#world.scheduler.now,
       guarantee: forgetsRoute && record.url.endsWith('/events') ? 'plain' : server,
       isEdited:
         !!first &&

@@ -11,7 +11,8 @@ function isChain(theirs: Operation, mine: Operation): boolean {
   // A result that was changed in review, or that only a read has shown, gives no revision to go on from.
   if (theirs.isEdited || !theirs.receipt?.committedRevision) return false
   // After a clash between tabs, a draft starts again from the base that its typist last saw.
-  if (mine.record.draft && mine.record.draft.line !== theirs.record.draft?.line) return false
+  if (mine.record.draft && (mine.isOrphan || mine.record.draft.line !== theirs.record.draft?.line))
+    return false
   const between = mine.account.operations.filter(
     ({ position, record }) =>
       record.entityId === mine.record.entityId && position >= theirs.position && position < mine.position,
@@ -22,7 +23,7 @@ function isChain(theirs: Operation, mine: Operation): boolean {
   return between.every(({ write }) => write.tab !== mine.write.tab || hasSeen(mine, write.value))
 }
 
-/** 5. A note loses no edit that its writer had not seen, and a chain never conflicts with itself. */
+/** 5a. A note loses no edit that its writer had not seen, and a chain never conflicts with itself. */
 export class RevisionsCheck implements Check {
   readonly #byRevision = new Map<unknown, Effect>()
 
@@ -46,6 +47,9 @@ export class RevisionsCheck implements Check {
     const { write, record } = operation
     // A tab answers for a draft that it submits, and a save for what the one beneath it chose to replace.
     if (record.draft) for (const mark of marksIn(write.value)) write.tab.seen.add(mark)
+    if (record.draft)
+      operation.isOrphan =
+        operation.account.tables.peek('drafts', record.entityId)?.line !== record.draft.line
     const beneath = this.world.history.operations.get(record.follows ?? '')?.write
     if (beneath && hasSeen(operation, beneath.value))
       for (const mark of beneath.seen ?? []) write.seen?.add(mark)

@@ -21,6 +21,10 @@ function isOwed({ world, device }: Tab, data: Read, { review, receipt, isPruned,
   return (data.firstViewedAt as number) < settledAt
 }
 
+function isRefused({ review }: Operation): boolean {
+  return review?.reason === 'rejected' || review?.reason === 'conflict'
+}
+
 /** 6. A view drops no edit and applies none twice. Call it before the view, and its result after. */
 export function expectView(tab: Tab, entityId: string, data: Read): (shown: Value) => void {
   const { world, account } = tab
@@ -33,12 +37,11 @@ export function expectView(tab: Tab, entityId: string, data: Read): (shown: Valu
       const { operations, id } = write
       const times = hits.filter((hit) => hit === id).length
       const effects = operations.flatMap((operation) => operation.effects).length
-      // After `outcome_unknown`, a write that is sent again is rightly shown beside its first effect.
-      const most = Math.max(
-        1,
-        effects + +(operations.some((own) => own.isAbandoned) && !operations.at(-1)?.receipt),
-      )
       const last = operations.at(-1) as Operation
+      // What took effect unknown to the client, and ended in a review, is shown again until that is settled.
+      const isDisowned =
+        !last.receipt && operations.some((own) => own.effects.length && (own !== last || isRefused(own)))
+      const most = Math.max(1, effects + +isDisowned)
       if (effects && !(data.value.hits as number[]).includes(id)) world.count('checked: view of stale data')
       if (effects && !last.receipt) world.count('checked: view in doubt')
       if (times > most) fail(`shows w${id} ${times} times`)

@@ -35,6 +35,8 @@ export class Device {
     this.#skewMs = world.random.between(-3_600_000, 3_600_000)
     this.disk(`holdpost-user/${OUTBOX_NAME}`).onCommit = (_, tab) => {
       if (tab.account.user === this.user) this.lastSwitch.storedAt ??= world.scheduler.now
+      // Two openings are ordered by the clock. Once it was set, a tab that froze in its own can undo the later.
+      else if (this.jumps.length) this.lastSwitch.storedAt = undefined
     }
   }
 
