@@ -1,3 +1,4 @@
+import { demandKnown } from '../core/errors.js'
 import { equal } from '../core/json.js'
 import type { Lane } from '../core/records.js'
 import type { ReadInfo, SyncState, View } from '../core/types.js'
@@ -36,6 +37,8 @@ export class Views {
 
   async view<Value>(name: string, value: Value | undefined, read: ReadInfo = {}): Promise<View<Value>> {
     checkEntityId(name)
+    // Apps pass their whole read, value and all.
+    demandKnown(read, ['revision', 'fetchedAt', 'value'], 'view')
     const { database, queue } = this.#context
     await queue.caughtUp()
     const [view, projection] = await database.read(async (tx) => {
