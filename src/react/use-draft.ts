@@ -18,10 +18,7 @@ export function useDraft<Value>(
 ): UseDraftResult<Value> {
   const store = useMemo(() => createDraftStore<Value>(outbox, entityId), [outbox, entityId])
   const snapshot = useSyncExternalStore<DraftSnapshot<Value>>(store.subscribe, store.snapshot, unreadDraft)
-  const { value, baseRevision, fetchedAt } = server ?? {}
-  useEffect(
-    () => store.load(value === undefined ? undefined : { value, baseRevision, fetchedAt }),
-    [store, value, baseRevision, fetchedAt],
-  )
+  // Passed on whole, so that `load` can refuse a misnamed `baseRevision`.
+  useEffect(() => store.load(server?.value === undefined ? undefined : server), [store, server])
   return useMemo(() => ({ ...snapshot, ...store.actions }), [snapshot, store])
 }

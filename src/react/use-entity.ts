@@ -11,15 +11,15 @@ export function useEntity<Value>(
   outbox: Outbox,
   entityId: string,
   serverData: Value | undefined,
-  read?: ReadInfo,
+  { revision, fetchedAt }: ReadInfo = {},
 ): View<Value> | undefined {
   return useView<View<Value>>(outbox, {
     key: entityId,
-    inputs: [serverData, read?.revision, read?.fetchedAt],
+    inputs: [serverData, revision, fetchedAt],
     hasData: serverData !== undefined,
     isEmpty: (view) => view.value === undefined,
     async read(previous) {
-      const view = await outbox.view(entityId, serverData, read)
+      const view = await outbox.view(entityId, serverData, { revision, fetchedAt })
       return previous && sameData(previous, view) ? previous : view
     },
     concerns: (change, view) => concernsEntity(change, entityId, view?.entityId),

@@ -1,11 +1,13 @@
-import { type Outbox, type View, type ViewListOptions, viewList } from '../index.js'
+import { type Outbox, type ViewListOptions, viewList } from '../index.js'
 import { concernsPrefix } from './concerns.js'
 import { keepRows } from './same-data.js'
 import { useView } from './use-view.js'
 
+type Rows<Item> = Awaited<ReturnType<typeof viewList<Item>>>
+
 /** `viewList`, kept current. A row that did not change keeps its identity. */
-export function useList<Item>(outbox: Outbox, options: ViewListOptions<Item>): View<Item>[] | undefined {
-  return useView<View<Item>[]>(outbox, {
+export function useList<Item>(outbox: Outbox, options: ViewListOptions<Item>): Rows<Item> | undefined {
+  return useView<Rows<Item>>(outbox, {
     key: options.prefix,
     inputs: [options.items, options.fetchedAt],
     hasData: options.items !== undefined,

@@ -1,5 +1,5 @@
 import type { Outbox } from '../index.js'
-import type { Context, LabelOf } from './context.js'
+import type { Context, FieldLabelOf, LabelOf } from './context.js'
 import { en } from './strings/en.js'
 import type { Strings } from './strings/strings.js'
 import { STYLES } from './styles.js'
@@ -12,6 +12,8 @@ export interface ElementSettings {
   strings: Partial<Strings> | undefined
   /** The `entityId` by default. */
   labelOf: LabelOf | undefined
+  /** The field's key by default. */
+  fieldLabelOf: FieldLabelOf | undefined
 }
 
 type BaseElement = abstract new () => HTMLElement & ElementSettings & { render(context: Context): Node }
@@ -28,6 +30,7 @@ export function createBaseElement(): BaseElement {
     #overrides: Partial<Strings> | undefined
     #strings = en
     #labelOf: LabelOf | undefined
+    #fieldLabelOf: FieldLabelOf | undefined
     #mounted: AbortController | undefined
     #drawers: (() => void)[] = []
 
@@ -64,10 +67,18 @@ export function createBaseElement(): BaseElement {
       this.#draw()
     }
 
+    get fieldLabelOf(): FieldLabelOf | undefined {
+      return this.#fieldLabelOf
+    }
+
+    set fieldLabelOf(fieldLabelOf: FieldLabelOf | undefined) {
+      this.#fieldLabelOf = fieldLabelOf
+    }
+
     connectedCallback(): void {
       this.#root.adoptedStyleSheets = [sheet]
       // A property that was set before `defineElements()` hides its accessor.
-      for (const name of ['strings', 'labelOf', 'outbox']) {
+      for (const name of ['strings', 'labelOf', 'fieldLabelOf', 'outbox']) {
         if (!Object.hasOwn(this, name)) continue
         const value: unknown = Reflect.get(this, name)
         Reflect.deleteProperty(this, name)
@@ -102,6 +113,7 @@ export function createBaseElement(): BaseElement {
             return currentStrings()
           },
           labelOf: (subject) => this.#labelOf?.(subject) ?? subject.entityId,
+          fieldLabelOf: (path, entityId) => this.#fieldLabelOf?.(path, entityId),
           onChange: (draw) => this.#drawers.push(draw),
         }),
       )

@@ -4,11 +4,15 @@ import type { Strings } from './strings/strings.js'
 /** Names an operation, a receipt or a draft for a person. A draft has only its `entityId`. */
 export type LabelOf = (subject: { entityId: string; method?: string; url?: string }) => string
 
-/** What an element gives its parts. `strings` and `labelOf` may change, so read them when drawing. */
+/** Names a field in the review dialog. `undefined` keeps its key. */
+export type FieldLabelOf = (path: string[], entityId: string) => string | undefined
+
+/** What an element gives its parts. Settings may change, so read them when drawing. */
 export interface Context {
   readonly outbox: Outbox
   readonly strings: Strings
   readonly labelOf: LabelOf
+  readonly fieldLabelOf: FieldLabelOf
   /** Aborts when the element leaves the page or gets another outbox. */
   readonly signal: AbortSignal
   /** Calls `draw` once mounted, and whenever the outbox or a setting changes. */

@@ -1,5 +1,5 @@
 export type { ElementSettings } from './base-element.js'
-export type { LabelOf } from './context.js'
+export type { FieldLabelOf, LabelOf } from './context.js'
 export { defineElements, type PanelElement, type ReviewElement, type StatusElement } from './elements.js'
 export { en } from './strings/en.js'
 export type { Strings } from './strings/strings.js'

@@ -124,12 +124,14 @@ test('takes strings, labels and a theme, and goes on after it is moved', async (
     panel.strings = { ...zh, outbox: 'Unsent' }
     panel.labelOf = ({ entityId }) => entityId.toUpperCase()
     document.body.style.setProperty('--holdpost-surface', 'rgb(1, 2, 3)')
+    document.head.appendChild(document.createElement('style')).textContent =
+      '::part(export), ::part(ledger) { display: none }'
     document.body.append(panel)
     return save(1)
   })
   await expect.poll(() => texts(page, LABELS)).toEqual(['NOTE/0', 'NOTE/1'])
   expect(await texts(page, part('badge'))).toEqual(['Đã tạm dừng · 2 đang chờ', '已暂停 · 2 项等待中'])
-  expect(await texts(page, 'pierce/h2')).toEqual(['Unsent'])
+  expect(await texts(page, 'pierce/h2, h3, .panel > .actions button')).toEqual(['Unsent', '立即重试', '队列'])
   expect(
     await page.$eval(part('panel'), (node) => [node.lang, getComputedStyle(node).backgroundColor]),
   ).toEqual(['zh-Hans', 'rgb(1, 2, 3)'])

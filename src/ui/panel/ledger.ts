@@ -30,13 +30,13 @@ export function createLedger(
   let limit = STEP
   const heading = element('h3')
   const empty = element('p', { class: 'note' })
-  const rows = createRows('ledger', () => createReceiptRow(context), onFocusLost)
+  const rows = createRows('receipts', () => createReceiptRow(context), onFocusLost)
   const more = button('more', () => {
     limit += STEP
     rows.node.focus()
     void refresh()
   })
-  const section = element('div', { hidden: '' }, heading, empty, rows.node, more)
+  const section = element('div', { part: 'ledger', hidden: '' }, heading, empty, rows.node, more)
 
   async function read(): Promise<void> {
     const shownCount = limit

@@ -22,7 +22,8 @@ function detailOf(operation: Operation, strings: Strings): string {
   const waitMs = operation.status === 'pending' ? operation.nextAttemptAt - Date.now() : 0
   const parts = [
     formatTime(operation.createdAt, strings),
-    operation.waitingFor && strings.waitsForAnother,
+    // A wait for an operation that does not exist never ends by itself, so it is spelled out.
+    operation.waitingFor?.operationId ? strings.waitsForAnother : operation.waitingFor?.explanation,
     waitMs > 0 && strings.nextRetry(formatWait(waitMs, strings)),
     operation.retryCount > 0 && strings.failedAttempts(formatCount(operation.retryCount, strings)),
     operation.lastError,

@@ -1,6 +1,6 @@
 import { element } from '../dom.js'
 import type { Strings } from '../strings/strings.js'
-import { type Field, hasTheirs, nameOf, textOf } from './fields.js'
+import { type Field, hasTheirs, textOf } from './fields.js'
 import type { Question } from './question.js'
 
 type Side = 'base' | 'mine' | 'theirs'
@@ -36,6 +36,7 @@ function createValue(field: Field, side: Side, sides: Side[], strings: Strings):
 /** One field's versions, side by side where there is room. */
 export function createComparison(
   field: Field,
+  name: string,
   versions: Question['versions'],
   strings: Strings,
 ): HTMLElement {
@@ -54,7 +55,7 @@ export function createComparison(
   return element(
     'div',
     { class: 'field', part: 'field' },
-    element('div', { class: 'top' }, element('h3', {}, nameOf(field, strings)), change),
+    element('div', { class: 'top' }, element('h3', {}, name), change),
     element('dl', {}, ...sides.map((side) => createValue(field, side, sides, strings))),
   )
 }

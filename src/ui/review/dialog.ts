@@ -16,11 +16,15 @@ export function createDialog(context: Context): ReviewDialog {
   const node = element('dialog', { part: 'dialog', 'aria-labelledby': 'title', 'aria-describedby': 'help' })
   /** Reads the open question again. It gives `undefined` once that was answered, here or in another tab. */
   let reread: (() => Promise<Question | undefined>) | undefined
-  let shown = { label: '', versions: '' }
+  let shown = { subject: { entityId: '' }, versions: '' }
 
-  function draw(question: Question, label: string): void {
-    shown = { label, versions: JSON.stringify(question.versions) }
-    const form = createForm(question, label, context.strings, () => {
+  function draw(question: Question, subject: { entityId: string }): void {
+    shown = { subject, versions: JSON.stringify(question.versions) }
+    const names = {
+      subject: context.labelOf(subject),
+      ofField: (path: string[]) => context.fieldLabelOf(path, subject.entityId),
+    }
+    const form = createForm(question, names, context.strings, () => {
       if (form.isConnected) node.close()
     })
     node.replaceChildren(form)
@@ -36,7 +40,7 @@ export function createDialog(context: Context): ReviewDialog {
     const question = await asked()
     if (!node.open || asked !== reread) return
     if (!question) node.close()
-    else if (JSON.stringify(question.versions) !== shown.versions) draw(question, shown.label)
+    else if (JSON.stringify(question.versions) !== shown.versions) draw(question, shown.subject)
   }
 
   const recheck = spacedRead(context, keepCurrent, reportError)
@@ -49,12 +53,12 @@ export function createDialog(context: Context): ReviewDialog {
       const ask = (current: Operation | undefined): Question | undefined =>
         current?.review && reviewQuestion(outbox, current, current.review, context.strings)
       const question = ask(operation)
-      if (!question) throw new TypeError(`Operation ${operationId} does not need a review.`)
+      if (!question) throw new TypeError('show() takes an operation from list({ needsReview: true }).')
       reread = async () => {
         const reviews = await outbox.list({ entityId, needsReview: true })
         return ask(reviews.find((other) => other.operationId === operationId))
       }
-      draw(question, context.labelOf(operation))
+      draw(question, operation)
       void recheck()
     },
     async showClash(entityId) {
@@ -68,7 +72,7 @@ export function createDialog(context: Context): ReviewDialog {
       const question = await ask()
       if (!question || context.signal.aborted) return
       reread = ask
-      draw(question, context.labelOf({ entityId }))
+      draw(question, { entityId })
     },
   }
 }

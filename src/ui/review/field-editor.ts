@@ -1,6 +1,6 @@
 import { button, element } from '../dom.js'
 import type { Strings } from '../strings/strings.js'
-import { type Field, nameOf, textOf } from './fields.js'
+import { type Field, textOf } from './fields.js'
 
 export interface FieldEditor {
   node: HTMLElement
@@ -10,8 +10,12 @@ export interface FieldEditor {
 }
 
 /** Edits a string as text and anything else as JSON. It starts from the side that changed the field. */
-export function createFieldEditor(field: Field, offersSides: boolean, strings: Strings): FieldEditor {
-  const name = nameOf(field, strings)
+export function createFieldEditor(
+  field: Field,
+  name: string,
+  offersSides: boolean,
+  strings: Strings,
+): FieldEditor {
   const input = element('textarea', { part: 'input', dir: 'auto', 'aria-label': name })
   let value: unknown
   let isText: boolean

@@ -1,5 +1,4 @@
 import { diffFields } from '../../index.js'
-import type { Strings } from '../strings/strings.js'
 import type { Question } from './question.js'
 
 export interface Field {
@@ -26,10 +25,6 @@ export function fieldsOf(versions: Question['versions']): Field[] {
     base: isRecord(base) && Object.hasOwn(base, key) ? base[key] : undefined,
     mine: value,
   }))
-}
-
-export function nameOf(field: Field, strings: Strings): string {
-  return field.path.join(' › ') || strings.content
 }
 
 export function textOf(value: unknown): string {

@@ -7,18 +7,23 @@ import { createFieldEditor, type FieldEditor } from './field-editor.js'
 import { fieldsOf, hasTheirs, withField } from './fields.js'
 import type { Question } from './question.js'
 
+export interface Names {
+  subject: string
+  ofField(path: string[]): string | undefined
+}
+
 /** The dialog's content: the versions, and the three ways out. */
 export function createForm(
   question: Question,
-  label: string,
+  names: Names,
   strings: Strings,
   close: () => void,
 ): HTMLElement {
   const { versions } = question
-  const fields = fieldsOf(versions).map((field) => ({
-    field,
-    node: createComparison(field, versions, strings),
-  }))
+  const fields = fieldsOf(versions).map((field) => {
+    const name = names.ofField(field.path) ?? (field.path.join(' › ') || strings.content)
+    return { field, name, node: createComparison(field, name, versions, strings) }
+  })
   const failure = element('p', { class: 'message', part: 'message', role: 'alert' })
   const actions = element('div', { class: 'actions' })
   let editors: FieldEditor[] = []
@@ -37,8 +42,8 @@ export function createForm(
   }
 
   function startEditing(): void {
-    editors = fields.map(({ field, node }) => {
-      const editor = createFieldEditor(field, hasTheirs(versions), strings)
+    editors = fields.map(({ field, name, node }) => {
+      const editor = createFieldEditor(field, name, hasTheirs(versions), strings)
       node.append(editor.node)
       return editor
     })
@@ -76,7 +81,7 @@ export function createForm(
     element(
       'div',
       { class: 'body' },
-      element('bdi', { class: 'note' }, label),
+      element('bdi', { class: 'note' }, names.subject),
       // Focus starts on the title, so that a stray Enter chooses nothing.
       element('h2', { id: 'title', tabindex: '-1', autofocus: '' }, question.title),
       element('p', { id: 'help' }, question.help),

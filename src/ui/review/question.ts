@@ -20,6 +20,11 @@ const REASON_WORDS = {
   unreadable: 'unreadable',
 } as const
 
+/** A Holdpost server's stock words for a conflict name a revision, which tells a person nothing. */
+function isStockConflict({ response }: Review): boolean {
+  return typeof response?.body === 'string' && response.body.includes('"urn:holdpost:problem:conflict"')
+}
+
 export function reviewTitle({ reason }: Review, strings: Strings): string {
   return strings[`${REASON_WORDS[reason]}Title`]
 }
@@ -41,7 +46,7 @@ export function reviewQuestion(
   return {
     title: reviewTitle(review, strings),
     help: help.filter(Boolean).join(' '),
-    explanation,
+    explanation: isStockConflict(review) ? undefined : explanation,
     versions: { base, mine, theirs },
     mineLabel: isConflict ? strings.keepMine : strings.sendAgain,
     theirsLabel: isConflict ? strings.takeTheirs : strings.discard,

@@ -24,7 +24,11 @@ export function Editor({ id, isOnServer, labelOf, children }: Props): ReactNode 
   const strings = useStrings()
   const entityId = DOCUMENT + id
   const { data, isFetching } = useRead<Document>(documentUrl(id), isOnServer === true)
-  const draft = useDraft(outbox, entityId, data && { ...data, baseRevision: data.revision })
+  const draft = useDraft(
+    outbox,
+    entityId,
+    data && { value: data.value, baseRevision: data.revision, fetchedAt: data.fetchedAt },
+  )
   const view = useEntity(outbox, entityId, data?.value, data)
   const [message, run] = useAction()
   const { value, baseRevision } = draft

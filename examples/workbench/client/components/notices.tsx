@@ -3,7 +3,7 @@ import type { LabelOf, ReviewElement } from 'holdpost/ui'
 import { type ReactNode, useRef } from 'react'
 import type { Document } from '../../shared.js'
 import { outbox } from '../outbox.js'
-import { useStrings } from '../strings/index.js'
+import { fieldLabels, useStrings } from '../strings/index.js'
 
 interface Props {
   entityId: string
@@ -40,7 +40,13 @@ export function Notices({ entityId, draft, labelOf }: Props): ReactNode {
           </p>
         )}
       </div>
-      <holdpost-review ref={dialog} outbox={outbox} strings={strings.ui} labelOf={labelOf} />
+      <holdpost-review
+        ref={dialog}
+        outbox={outbox}
+        strings={strings.ui}
+        labelOf={labelOf}
+        fieldLabelOf={fieldLabels(strings)}
+      />
     </>
   )
 }

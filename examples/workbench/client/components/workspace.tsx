@@ -6,7 +6,7 @@ import { useServerList } from '../lists.js'
 import { outbox } from '../outbox.js'
 import { keepDocuments } from '../reads.js'
 import { useOpenId } from '../route.js'
-import { useStrings } from '../strings/index.js'
+import { fieldLabels, useStrings } from '../strings/index.js'
 import { DocumentList } from './document-list.js'
 import { Editor } from './editor.js'
 import { FaultControls } from './fault-controls.js'
@@ -61,7 +61,13 @@ export function Workspace(): ReactNode {
         )}
         <Tasks tasks={tasks.views} />
       </div>
-      <holdpost-panel outbox={outbox} strings={strings.ui} labelOf={labelOf} quiet />
+      <holdpost-panel
+        outbox={outbox}
+        strings={strings.ui}
+        labelOf={labelOf}
+        fieldLabelOf={fieldLabels(strings)}
+        quiet
+      />
       <FaultControls openId={openId} />
     </main>
   )
