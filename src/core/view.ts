@@ -76,13 +76,15 @@ function matchRevisions(snapshot: Snapshot, edits: Edit[]): Map<string, Revision
   return matches
 }
 
+export function isOnTopOf({ awaits, base }: Edit, other: Edit | undefined): boolean {
+  return awaits ? awaits === other?.operationId : !!base && base === other?.committed?.revision
+}
+
 /** The last edit whose whole result a view shows, so that a save made on the view may follow it. */
 export function lastShown(overlay: Edit[], revision: string | null | undefined): Edit | undefined {
   let last: Edit | undefined
   for (const edit of overlay) {
-    const shown = last ? last.committed?.revision : (revision ?? edit.base)
-    if (edit.replaces || (edit.awaits ? edit.awaits === last?.operationId : shown && edit.base === shown))
-      last = edit
+    if (edit.replaces || (last ? isOnTopOf(edit, last) : revision && edit.base === revision)) last = edit
   }
   return last
 }

@@ -2,7 +2,7 @@ import { demandKnown } from '../core/errors.js'
 import { equal } from '../core/json.js'
 import type { Lane } from '../core/records.js'
 import type { ReadInfo, SyncState, View } from '../core/types.js'
-import { type Edit, lastShown, type Projection, project, type Snapshot } from '../core/view.js'
+import { type Edit, isOnTopOf, lastShown, type Projection, project, type Snapshot } from '../core/view.js'
 import type { Context } from './context.js'
 import { isDirty } from './drafts.js'
 import { editsOf, type Mutations } from './edits.js'
@@ -100,23 +100,17 @@ export class Views {
 
   /** A save made on this view has seen its operations, and may follow them. Gives the base for it. */
   #noteChain(entityId: string, { snapshot, overlay }: Projection, shown: unknown): string | null | undefined {
-    const last = lastShown(overlay, snapshot.entities.get(entityId)?.revision)
-    const base = last?.committed?.revision ?? last?.baseRevision
-    if (!last || base === undefined) return
     const { chains, queue } = this.#context
+    const revision = snapshot.entities.get(entityId)?.revision
+    const shownLast = lastShown(overlay, revision)
+    const base = shownLast?.committed?.revision ?? shownLast?.baseRevision
+    // An app that keeps the ETag that an unbroken chain began from stays in it too.
+    const isOneChain = overlay.every((edit, at) => !at || isOnTopOf(edit, overlay[at - 1]))
+    const revisions = [base, isOneChain ? overlay[0]?.base : undefined].filter((known) => known !== undefined)
+    const last = isOneChain ? overlay.at(-1) : shownLast
     // A save that was called while this view was read has not seen it.
-    if ([...queue.underWay].some(({ operation }) => operation.entityId === entityId)) return base
-    // An app that keeps the ETag that the chain began from stays in it too.
-    const [first] = overlay as [Edit]
-    const isOneChain = overlay.every(
-      (edit, at) =>
-        !at ||
-        (edit.awaits
-          ? edit.awaits === overlay[at - 1]?.operationId
-          : edit.base === overlay[at - 1]?.committed?.revision),
-    )
-    const revisions = isOneChain && first.base !== undefined ? [first.base, base] : [base]
-    chains.viewed(entityId, revisions, last.operationId, shown)
+    const isRaced = [...queue.underWay].some(({ operation }) => operation.entityId === entityId)
+    if (last && revisions.length && !isRaced) chains.viewed(entityId, revisions, last.operationId, shown)
     return base
   }
 }

@@ -224,3 +224,10 @@ test('an update that arrived under a failed keystroke is kept as a clash', async
   await Promise.allSettled([draft.update({ agent: 1 }), draft.set({ unstorable() {} })])
   expect((await draft.set({ typed: 1 })).clashes).toEqual([{ agent: 1 }])
 })
+
+test('a view of data with no revision does not vouch for the base of a queued patch', async () => {
+  const { outbox, device } = await restRig()
+  device.setOnline(false)
+  await outbox.submit(note({ first: 1 }, { method: 'PATCH', baseRevision: '"2"' }))
+  expect((await outbox.view('note/1', { old: 1 })).baseRevision).toBeUndefined()
+})
