@@ -59,14 +59,12 @@ async function finish(world: World, device: Device): Promise<void> {
     (a, b) => +(b.user === device.user) - +(a.user === device.user),
   )
   for (const account of accounts) {
-    const tab = tabFor(device, account.user)
+    // A tab that has lived through the faults must recover without a reload.
+    const tab = (device.user === account.user && device.pages()[0]) || device.switchTo(account.user)
     const { page } = appIn(tab)
     for (let round = 0; account.operations.some(({ receipt }) => !receipt); round++) {
       if (round > MAX_REVIEW_ROUNDS) return world.fail('progress', `The reviews of ${account.name} never end`)
-      await expectRest(world, account, () => {
-        device.revisit()
-        resume(device)
-      })
+      await expectRest(world, account, () => attend(device))
       device.revisit()
       if (tab.state === 'running') page.act(review(page, true))
       await scheduler.sleep(tab.state === 'running' ? 200 : 2000)
@@ -75,13 +73,12 @@ async function finish(world: World, device: Device): Promise<void> {
   }
 }
 
-/** A tab that has lived through the faults must recover without a reload. */
-function tabFor(device: Device, user: string): Tab {
-  const [oldest] = device.pages()
-  // If the tab of the last sign-in died before it had stored that, the name is not open for this user.
-  const isOpen =
-    device.user === user && (device.accounts.size === 1 || device.lastSwitch.storedAt !== undefined)
-  return isOpen && oldest ? oldest : device.switchTo(user)
+/** What the person does while waiting, where the outbox needs a person. */
+function attend(device: Device): void {
+  // The last sign-in never reached the disk, as when its tab died first, and has to be made again.
+  if (device.accounts.size > 1 && device.lastSwitch.storedAt === undefined) device.open()
+  device.revisit()
+  resume(device)
 }
 
 /** Once all has settled, the tab must come to know it. */

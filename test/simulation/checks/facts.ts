@@ -66,7 +66,7 @@ export interface Operation {
   isPruned: boolean
   firstSentAt?: number
   /** Copies that were sent and, for all that the client heard, may take effect. */
-  doubts: number
+  doubts: Set<ServerRequest>
   effects: Effect[]
 }
 

@@ -70,11 +70,11 @@ export class History {
     for (const operation of operations) {
       operation.firstSentAt ??= this.#world.scheduler.now
       for (const check of this.#checks) check.sent?.(operation, request)
-      operation.doubts++
+      operation.doubts.add(request)
     }
     return ({ status }) => {
       const isRefusal = status >= 400 && (status <= 500 || status === 503)
-      if (isRefusal) for (const operation of operations) operation.doubts--
+      if (isRefusal) for (const operation of operations) operation.doubts.delete(request)
     }
   }
 
@@ -138,7 +138,7 @@ export class History {
         (first.record.payloadHash !== record.payloadHash || !!record.merges || record.method === 'PATCH'),
       isAbandoned: false,
       isPruned: false,
-      doubts: 0,
+      doubts: new Set(),
       effects: [],
     }
     this.operations.set(operation.id, operation)

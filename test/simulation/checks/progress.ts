@@ -6,20 +6,22 @@ const BOUND_MS = 90_000 + 100_000 + 30_000 + 60_000
 
 /** Operations that are unsettled, though no review holds them back. */
 function stuckIn({ operations }: Account): Operation[] {
-  const queued = operations.filter(({ receipt }) => !receipt).sort((a, b) => a.position - b.position)
-  const held: Operation[] = []
-  return queued.filter((operation) => {
-    const { review, record, write } = operation
-    const isBehind = (other: Operation) =>
-      other.record.entityId === record.entityId ||
-      other.write === write.parent ||
-      record.uses?.includes(other.record.creates as string) ||
-      (write.parent?.operations[0]?.receipt?.replacedBy &&
-        other.record.entityId === write.parent.operations[0].record.entityId)
-    if (!review && !held.some(isBehind)) return true
-    held.push(operation)
-    return false
-  })
+  const queued = operations.filter(({ receipt }) => !receipt)
+  const held = new Set(queued.filter(({ review }) => review))
+  const heirOf = (id?: string): string | undefined => {
+    const replacedBy = operations.find((operation) => operation.id === id)?.receipt?.replacedBy
+    return replacedBy ? heirOf(replacedBy) : id
+  }
+  // The loop also visits what it adds.
+  for (const { id, record, position } of held) {
+    for (const other of queued) {
+      const { entityId, uses, dependsOn } = other.record
+      const isBehind = entityId === record.entityId && other.position > position
+      if (isBehind || uses?.includes(record.creates as string) || (dependsOn && heirOf(dependsOn[0]) === id))
+        held.add(other)
+    }
+  }
+  return queued.filter((operation) => !held.has(operation))
 }
 
 /** Waits for the condition, but no longer than the bound. `meanwhile` is what the person does. */

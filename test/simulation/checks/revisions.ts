@@ -50,9 +50,15 @@ export class RevisionsCheck implements Check {
     if (record.draft)
       operation.isOrphan =
         operation.account.tables.peek('drafts', record.entityId)?.line !== record.draft.line
-    const beneath = this.world.history.operations.get(record.follows ?? '')?.write
-    if (beneath && hasSeen(operation, beneath.value))
-      for (const mark of beneath.seen ?? []) write.seen?.add(mark)
+    const own = operation.account.operations.findLast(
+      (other) => other.write !== write && other.write.tab === write.tab && other.record.url === record.url,
+    )
+    for (const mark of own?.record.draft ? marksIn(own.write.value) : []) write.seen?.add(mark)
+    const beneath = operation.account.operations.findLast(
+      (other) =>
+        other.write !== write && other.record.url === record.url && hasSeen(operation, other.write.value),
+    )
+    for (const mark of beneath?.write.seen ?? []) write.seen?.add(mark)
     const replaced = write.operations.at(-2)
     if (!replaced || record.merges === replaced.record.merges) return
     this.world.count('merged')

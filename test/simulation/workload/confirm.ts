@@ -9,6 +9,6 @@ export function confirmHook(world: World, { operationId, method }: SentOperation
   if (operation.effects.length) return method === 'POST' && !operation.record.creates ? true : undefined
   if (world.network.underWay) return
   world.count('confirmed as not sent')
-  operation.doubts = 0
+  operation.doubts.clear()
   return false
 }

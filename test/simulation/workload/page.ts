@@ -48,7 +48,11 @@ export class Page {
     this.world.history.acknowledged(write, operationId)
     if (this.world.random.chance(0.2)) {
       this.awaited.add(operationId)
-      this.act(this.tab.outbox.settled(operationId).finally(() => this.awaited.delete(operationId)))
+      const waiting = this.tab.outbox.settled(operationId).catch((error: HoldpostError) => {
+        // A small ledger can prune a receipt before a tab that missed its message has looked.
+        if (!this.world.history.operations.get(operationId)?.isPruned) throw error
+      })
+      this.act(waiting.finally(() => this.awaited.delete(operationId)))
     }
     return operationId
   }
