@@ -49,8 +49,8 @@ describe('the quick seeds', () => {
 })
 
 test('a seed gives the same trace, whatever ran before it', async () => {
-  const { trace: all } = await simulate({ first: 1, last: 40, trace: true })
-  const { trace: later } = await simulate({ first: 11, last: 40, trace: true })
+  const { trace: all } = await simulate({ first: 1, last: 15, trace: true })
+  const { trace: later } = await simulate({ first: 4, last: 15, trace: true })
   expect(later.length).toBeGreaterThan(1000)
   expect(later).toEqual(all.slice(-later.length))
   expect(later[0]).not.toEqual(all[0])

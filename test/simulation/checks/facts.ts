@@ -23,6 +23,8 @@ export interface Account {
   device: Device
   user: string
   tables: Tables
+  /** A view was given a `fetchedAt` from before the clock stepped back. */
+  hasMisdatedRead?: boolean
   operations: Operation[]
 }
 

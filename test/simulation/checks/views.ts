@@ -10,13 +10,17 @@ export interface Read extends Entity {
 }
 
 /** Whether a view has to show the write: it is on its way, or it committed and the data can be placed. */
-function isOwed({ world, device }: Tab, data: Read, { review, receipt, isPruned, settledAt = 0 }: Operation) {
+function isOwed(
+  { world, account }: Tab,
+  data: Read,
+  { review, receipt, isPruned, settledAt = 0 }: Operation,
+) {
   if (!receipt) return !review
   if (receipt.outcome !== 'committed' || isPruned) return false
   const { reads } = world.scenario
   if (reads.revision && data.revision === receipt.sentRevision) return true
-  // `fetchedAt` is compared with a receipt's time, which a clock that was set in between defeats.
-  if (reads.fetchedAt) return !device.jumps.some(({ at }) => at >= Math.min(data.beganAt, settledAt))
+  // A read from before the clock stepped back seems newer than later receipts, and views may go on standing on it.
+  if (reads.fetchedAt) return !account.hasMisdatedRead
   // With neither, data that a view first gets after the receipt is taken to have the write.
   return (data.firstViewedAt as number) < settledAt
 }
@@ -30,6 +34,7 @@ export function expectView(tab: Tab, entityId: string, data: Read): (shown: Valu
   const { world, account } = tab
   const inLane = () => account.operations.filter(({ record }) => record.entityId === entityId)
   const before = inLane()
+  account.hasMisdatedRead ||= tab.device.jumps.some(({ at, byMs }) => byMs < 0 && at >= data.beganAt)
   const fail = (message: string) => world.fail('views', `${tab.name}'s view of ${entityId} ${message}`)
 
   const checkCounter = (hits: number[]) => {
