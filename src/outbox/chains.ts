@@ -52,14 +52,20 @@ export class Chains {
   }
 
   /** Notes that a view showed the result of `last`, which a save with one of these bases then follows. */
-  viewed(entityId: string, revisions: Chain['revisions'], last: string, value: unknown): void {
+  viewed(
+    entityId: string,
+    revisions: Chain['revisions'],
+    last: string,
+    value: unknown,
+    isWhole: boolean,
+  ): void {
     const known = this.#chains.get(entityId)
     const isOwn = known && !known.viewed && orderOf(known.last) === orderOf(last)
     const chain = isOwn ? known : { first: last, last, revisions: [], viewed: { value } }
-    // After a review, only the replacement's receipt tells what the view showed.
+    // A review may have replaced its own last save, by one that only a whole view has shown.
     this.#chains.set(entityId, {
       ...chain,
-      last,
+      last: isWhole ? last : chain.last,
       revisions: [...new Set([...chain.revisions, ...revisions])],
     })
   }

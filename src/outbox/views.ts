@@ -110,7 +110,8 @@ export class Views {
     const last = isOneChain ? overlay.at(-1) : shownLast
     // A save that was called while this view was read has not seen it.
     const isRaced = [...queue.underWay].some(({ operation }) => operation.entityId === entityId)
-    if (last && revisions.length && !isRaced) chains.viewed(entityId, revisions, last.operationId, shown)
+    if (last && revisions.length && !isRaced)
+      chains.viewed(entityId, revisions, last.operationId, shown, last === shownLast)
     return base
   }
 }
