@@ -235,11 +235,12 @@ test('a view of data with no revision does not vouch for the base of a queued pa
 test('a view of old data under a merged patch does not let the next save overwrite the merge', async () => {
   const { outbox, seed, stored } = await restRig({ onConflict: 'merge' })
   seed('/notes/1', { theirs: 1 }, 2)
-  const fetchedAt = 0
   const base = { baseRevision: '"1"', baseValue: {} }
   await outbox.submit(note({ first: 1 }, { method: 'PATCH', ...base }))
   await outbox.flush()
-  const { value } = await outbox.view('note/1', {}, { revision: '"1"', fetchedAt })
+  // This server stores a patch as it comes, so the test applies it.
+  seed('/notes/1', { theirs: 1, first: 1 }, 3)
+  const { value } = await outbox.view('note/1', {}, { revision: '"1"', fetchedAt: 0 })
   await outbox.submit(note({ ...value, second: 1 }, base))
   await outbox.flush()
   expect(stored('/notes/1')).toEqual({ theirs: 1, first: 1, second: 1 })

@@ -31,10 +31,13 @@ export class DraftsCheck implements Check {
     return call.finally(() => add(-1))
   }
 
-  stored({ record, write }: Operation): void {
+  stored(operation: Operation): void {
+    const { record, write, account } = operation
     if (!record.draft) return
     const value = JSON.parse(record.payload?.body as string)
     write.value ??= value
+    operation.isOrphan = account.tables.peek('drafts', record.entityId)?.line !== record.draft.line
+    operation.isUnmarked = !marksIn(value).some((mark) => this.#typed.has(mark))
     for (const mark of marksIn(value)) this.#typed.delete(mark)
   }
 

@@ -55,6 +55,8 @@ export interface Operation {
   storedAt: number
   /** Its draft was discarded or restarted between the call and the commit. */
   isOrphan?: boolean
+  /** Its draft held no edit that was not submitted before. */
+  isUnmarked?: boolean
   /** What the server offers its route. */
   guarantee: 'holdpost' | 'key' | 'plain'
   /** A review or a merge gave it a result that its writer did not make. */

@@ -13,6 +13,12 @@ function isChain(theirs: Operation, mine: Operation): boolean {
   // After a clash between tabs, a draft starts again from the base that its typist last saw.
   if (mine.record.draft && (mine.isOrphan || mine.record.draft.line !== theirs.record.draft?.line))
     return false
+  // Nothing tells whether a plain save was made on a draft that was submitted with no new edit.
+  if (theirs.isUnmarked && !mine.record.draft) return false
+  // A view can lay queued patches on data whose revision no receipt has named yet.
+  const { follows, baseRevision } = mine.record
+  if (theirs.record.method === 'PATCH' && !follows && baseRevision !== theirs.record.baseRevision)
+    return false
   const between = mine.account.operations.filter(
     ({ position, record }) =>
       record.entityId === mine.record.entityId && position >= theirs.position && position < mine.position,
@@ -21,6 +27,22 @@ function isChain(theirs: Operation, mine: Operation): boolean {
   if (between.some(({ isPruned }) => isPruned)) return false
   // An outbox keeps one chain for each entity, so a second editor in the same tab breaks it.
   return between.every(({ write }) => write.tab !== mine.write.tab || hasSeen(mine, write.value))
+}
+
+/** A tab answers for a draft that it submits, and a save for what the one beneath it chose to replace. */
+function inheritSeen(operation: Operation): void {
+  const { write, record, account } = operation
+  if (record.draft) for (const mark of marksIn(write.value)) write.tab.seen.add(mark)
+  const earlier = account.operations.filter(
+    (other) =>
+      other.position < operation.position &&
+      other === other.write.operations[0] &&
+      other.record.url === record.url,
+  )
+  const own = earlier.findLast((other) => other.write.tab === write.tab)
+  const beneath = earlier.findLast((other) => !other.isUnmarked && hasSeen(operation, other.write.value))
+  const marks = [...(own?.record.draft ? marksIn(own.write.value) : []), ...(beneath?.write.seen ?? [])]
+  for (const mark of marks) write.seen?.add(mark)
 }
 
 /** 5a. A note loses no edit that its writer had not seen, and a chain never conflicts with itself. */
@@ -45,20 +67,7 @@ export class RevisionsCheck implements Check {
 
   stored(operation: Operation): void {
     const { write, record } = operation
-    // A tab answers for a draft that it submits, and a save for what the one beneath it chose to replace.
-    if (record.draft) for (const mark of marksIn(write.value)) write.tab.seen.add(mark)
-    if (record.draft)
-      operation.isOrphan =
-        operation.account.tables.peek('drafts', record.entityId)?.line !== record.draft.line
-    const own = operation.account.operations.findLast(
-      (other) => other.write !== write && other.write.tab === write.tab && other.record.url === record.url,
-    )
-    for (const mark of own?.record.draft ? marksIn(own.write.value) : []) write.seen?.add(mark)
-    const beneath = operation.account.operations.findLast(
-      (other) =>
-        other.write !== write && other.record.url === record.url && hasSeen(operation, other.write.value),
-    )
-    for (const mark of beneath?.write.seen ?? []) write.seen?.add(mark)
+    if (write.operations.length === 1) inheritSeen(operation)
     const replaced = write.operations.at(-2)
     if (!replaced || record.merges === replaced.record.merges) return
     this.world.count('merged')
