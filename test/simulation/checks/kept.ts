@@ -59,7 +59,11 @@ export class KeptCheck implements Check {
     // The clock may have jumped back between the decision and its commit.
     const now = device.now() - Math.min(0, device.jumps.at(-1)?.byMs ?? 0)
     this.world.count('ledger: pruned')
-    const follower = account.operations.find(({ receipt, record }) => !receipt && record.follows === id)
+    // One that was stored later in the same transaction came too late to be known.
+    const follower = account.operations.find(
+      ({ receipt, record, storedAt }) =>
+        !receipt && record.follows === id && storedAt < this.world.scheduler.now,
+    )
     if (follower) this.#fail(`${name} was pruned while ${follower.name} needs it`)
     if (later < maxReceipts && now - settledAt <= maxAgeMs) this.#fail(`${name} was pruned early`)
   }

@@ -25,8 +25,12 @@ function isChain(theirs: Operation, mine: Operation): boolean {
   )
   // An editor may stay open until the ledger has pruned its last save.
   if (between.some(({ isPruned }) => isPruned)) return false
-  // An outbox keeps one chain for each entity, so a second editor in the same tab breaks it.
-  return between.every(({ write }) => write.tab !== mine.write.tab || hasSeen(mine, write.value))
+  // A chain is one line. A second editor in the same tab breaks it, and so does a view of two branches.
+  return between.every((other) =>
+    hasSeen(mine, other.write.value)
+      ? hasSeen(other, theirs.write.value)
+      : other.write.tab !== mine.write.tab,
+  )
 }
 
 /** A tab answers for a draft that it submits, and a save for what the one beneath it chose to replace. */
