@@ -141,3 +141,34 @@ test.each([
   await expect.poll(() => isOpen(page)).toBe(false)
   expect(await first.evaluate(() => outbox.draft('note/1').get())).toMatchObject({ value: text, clashes: [] })
 })
+
+test('an unknown outcome says that sending again may double it, and can be discarded', async () => {
+  const { page, server } = await open()
+  server.onWrite = () => 'hang'
+  const { operationId } = await page.evaluate(() => save(1))
+  await until(() => server.requests.length)
+  await page.evaluate((id) => outbox.cancel(id), operationId)
+  await click(page, part('review'))
+  expect((await texts(page, 'pierce/dialog[open]'))[0]).toMatch(/twice/)
+  await click(page, part('theirs'))
+  expect(await page.evaluate((id) => outbox.settled(id), operationId)).toMatchObject({ inDoubt: true })
+})
+
+test('an unreadable operation can only be discarded', async () => {
+  const { page } = await open()
+  await page.evaluate(async () => {
+    outbox.pause()
+    const { operationId } = await save(1)
+    const opening = indexedDB.open('holdpost/ui')
+    await new Promise((resolve) => opening.addEventListener('success', resolve))
+    opening.result
+      .transaction('operations', 'readwrite')
+      .objectStore('operations')
+      .put({ entityId: 'note/1', operationId })
+    outbox.resume()
+  })
+  await click(page, part('review'))
+  expect([await texts(page, part('mine')), await texts(page, part('edit'))]).toEqual([[], []])
+  await click(page, part('theirs'))
+  await expect.poll(() => page.evaluate(() => outbox.list())).toEqual([])
+})

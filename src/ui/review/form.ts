@@ -71,7 +71,7 @@ export function createForm(
     button('later', close, strings.later),
     edit,
     button('theirs', () => answer('theirs'), question.theirsLabel),
-    button('mine', () => answer('mine'), question.mineLabel),
+    ...(question.mineLabel ? [button('mine', () => answer('mine'), question.mineLabel)] : []),
   ]
   actions.append(...choices)
 

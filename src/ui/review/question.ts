@@ -8,7 +8,8 @@ export interface Question {
   /** The server's words. */
   explanation?: string
   versions: Pick<Review, 'base' | 'mine' | 'theirs'>
-  mineLabel: string
+  /** Absent when mine cannot be sent. */
+  mineLabel?: string
   theirsLabel: string
   answer(resolution: Resolution): Promise<unknown>
 }
@@ -20,7 +21,7 @@ const REASON_WORDS = {
   unreadable: 'unreadable',
 } as const
 
-/** A Holdpost server's stock words for a conflict name a revision, which tells a person nothing. */
+/** A Holdpost server's stock words for a conflict add nothing to the title, and are not translated. */
 function isStockConflict({ response }: Review): boolean {
   return typeof response?.body === 'string' && response.body.includes('"urn:holdpost:problem:conflict"')
 }
@@ -48,7 +49,7 @@ export function reviewQuestion(
     help: help.filter(Boolean).join(' '),
     explanation: isStockConflict(review) ? undefined : explanation,
     versions: { base, mine, theirs },
-    mineLabel: isConflict ? strings.keepMine : strings.sendAgain,
+    mineLabel: reason === 'unreadable' ? undefined : isConflict ? strings.keepMine : strings.sendAgain,
     theirsLabel: isConflict ? strings.takeTheirs : strings.discard,
     answer: (resolution) => outbox.resolve(operationId, resolution),
   }
