@@ -69,6 +69,7 @@ export interface Operation {
   settledAt?: number
   isPruned: boolean
   firstSentAt?: number
+  wentAsAnother?: boolean
   /** Copies that were sent and, for all that the client heard, may take effect. */
   doubts: Set<ServerRequest>
   effects: Effect[]

@@ -71,6 +71,7 @@ export class History {
       operation.firstSentAt ??= this.#world.scheduler.now
       for (const check of this.#checks) check.sent?.(operation, request)
       operation.doubts.add(request)
+      operation.wentAsAnother ||= !!request.user && request.user !== operation.account.user
     }
     return ({ status }) => {
       const isRefusal = status >= 400 && (status <= 500 || status === 503)

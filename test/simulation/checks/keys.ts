@@ -2,10 +2,9 @@ import type { World } from '../world/world.js'
 import type { Operation } from './facts.js'
 
 /** Whether the server honours this operation's key now. Past its window, a key server is a plain one. */
-export function isKeyHonoured(
-  { scheduler, scenario }: World,
-  { guarantee, firstSentAt }: Operation,
-): boolean {
+export function isKeyHonoured({ scheduler, scenario }: World, operation: Operation): boolean {
+  const { guarantee, firstSentAt = scheduler.now, wentAsAnother } = operation
   if (guarantee !== 'key') return guarantee === 'holdpost'
-  return scheduler.now - (firstSentAt ?? scheduler.now) <= scenario.retentionMs
+  // Keys are scoped by user. A copy that went out as another is the user check's to judge.
+  return !wentAsAnother && scheduler.now - firstSentAt <= scenario.retentionMs
 }

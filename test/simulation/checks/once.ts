@@ -13,16 +13,15 @@ export class OnceCheck implements Check {
     const counted = operation.write.operations.filter(
       (own) => isKeyHonoured(this.world, own) && !own.isAbandoned,
     )
-    // Keys are scoped by user. A copy that went out as another is the user check's to judge.
-    const effects = counted.flatMap(({ effects }) => effects)
-    if (effects.filter(({ request }) => request.user === operation.account.user).length > 1) {
+    if (counted.flatMap(({ effects }) => effects).length > 1) {
       this.world.fail('once', `${operation.name} took effect twice`)
     }
   }
 
   sent(operation: Operation): void {
     const { record, doubts, name } = operation
-    if (!doubts.size || record.method === 'PUT' || record.method === 'DELETE') return
+    if (!doubts.size || operation.wentAsAnother || record.method === 'PUT' || record.method === 'DELETE')
+      return
     this.world.count('checked: unsafe request repeated')
     if (!isKeyHonoured(this.world, operation) && !this.#isWindowHidden(operation)) {
       this.world.fail('once', `${name} was repeated while in doubt, with no key to protect it`)

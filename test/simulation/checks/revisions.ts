@@ -19,18 +19,21 @@ function isChain(theirs: Operation, mine: Operation): boolean {
   const { follows, baseRevision } = mine.record
   if (theirs.record.method === 'PATCH' && !follows && baseRevision !== theirs.record.baseRevision)
     return false
-  const between = mine.account.operations.filter(
-    ({ position, record }) =>
-      record.entityId === mine.record.entityId && position >= theirs.position && position < mine.position,
+  // A view that raced a save notes no chain, and leaves that to the save, which may then fail.
+  if (mine.write.tab.hasFailedSubmit) return false
+  const { storedAt } = theirs.write.operations[0] as Operation
+  const recent = mine.account.operations.filter(
+    ({ position, record, settledAt = Infinity }) =>
+      record.entityId === mine.record.entityId && position < mine.position && settledAt >= storedAt,
   )
   // An editor may stay open until the ledger has pruned its last save.
-  if (between.some(({ isPruned }) => isPruned)) return false
-  // A chain is one line. A second editor in the same tab breaks it, and so does a view of two branches.
-  return between.every((other) =>
-    hasSeen(mine, other.write.value)
-      ? hasSeen(other, theirs.write.value)
-      : other.write.tab !== mine.write.tab,
-  )
+  if (recent.some(({ isPruned }) => isPruned)) return false
+  // A chain is one line. A second editor in the same tab breaks it, and so does a value with two branches.
+  return recent.every((other) => {
+    const isLater = other.position > theirs.position
+    if (!hasSeen(mine, other.write.value)) return !isLater || other.write.tab !== mine.write.tab
+    return isLater ? hasSeen(other, theirs.write.value) : hasSeen(theirs, other.write.value)
+  })
 }
 
 /** A tab answers for a draft that it submits, and a save for what the one beneath it chose to replace. */
@@ -45,7 +48,14 @@ function inheritSeen(operation: Operation): void {
   )
   const own = earlier.findLast((other) => other.write.tab === write.tab)
   const beneath = earlier.findLast((other) => !other.isUnmarked && hasSeen(operation, other.write.value))
-  const marks = [...(own?.record.draft ? marksIn(own.write.value) : []), ...(beneath?.write.seen ?? [])]
+  const followed = earlier.find(
+    (other) => other.id === record.follows && hasSeen(operation, other.write.value),
+  )
+  const marks = [
+    ...(own?.record.draft ? marksIn(own.write.value) : []),
+    ...(beneath?.write.seen ?? []),
+    ...(followed?.write.seen ?? []),
+  ]
   for (const mark of marks) write.seen?.add(mark)
 }
 

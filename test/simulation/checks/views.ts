@@ -13,7 +13,7 @@ export interface Read extends Entity {
 function isOwed(
   { world, account }: Tab,
   data: Read,
-  { review, receipt, isPruned, settledAt = 0 }: Operation,
+  { review, receipt, isPruned, storedAt, settledAt = 0 }: Operation,
 ) {
   if (!receipt) return !review
   if (receipt.outcome !== 'committed' || isPruned) return false
@@ -21,8 +21,9 @@ function isOwed(
   if (reads.revision && data.revision === receipt.sentRevision) return true
   // A read from before the clock stepped back seems newer than later receipts, and views may go on standing on it.
   if (reads.fetchedAt) return !account.hasMisdatedRead
-  // With neither, data that a view first gets after the receipt is taken to have the write.
-  return (data.firstViewedAt as number) < settledAt
+  // Without it, data that a view first gets after the receipt is taken to have the write. So is data that
+  // it first gets after the send, if its revision is not the base of that write.
+  return (data.firstViewedAt as number) < (reads.revision && receipt.sentRevision ? storedAt : settledAt)
 }
 
 function isRefused({ review }: Operation): boolean {

@@ -44,7 +44,10 @@ export class Page {
 
   /** Tells the checks of the acknowledgement, and at times waits for the receipt as an app would. */
   async submitted(write: Write, submitting: Promise<{ operationId: string }>): Promise<string> {
-    const { operationId } = await submitting
+    const { operationId } = await submitting.catch((error) => {
+      this.tab.hasFailedSubmit = true
+      throw error
+    })
     this.world.history.acknowledged(write, operationId)
     if (this.world.random.chance(0.2)) {
       this.awaited.add(operationId)

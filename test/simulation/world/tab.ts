@@ -20,6 +20,7 @@ export class Tab {
   readonly outbox: Outbox
   state: 'running' | 'frozen' | 'ended' = 'running'
   isClosing = false
+  hasFailedSubmit = false
   /** The marks that a person has been shown in this tab, or has made in it. */
   readonly seen = new Set<string>()
   /** Transactions that have committed, and whose end has yet to reach it. */
