@@ -41,10 +41,12 @@ export const PROGRAMS = {
     settingIsFolder: true,
     commands: ['initdb'],
     debian: ['postgresql'],
-    // Debian keeps the server's programs off PATH.
+    // Debian keeps the server's programs off PATH. The newest version comes first.
     folders: () =>
       existsSync(DEBIAN_POSTGRES)
-        ? readdirSync(DEBIAN_POSTGRES).map((version) => join(DEBIAN_POSTGRES, version, 'bin'))
+        ? readdirSync(DEBIAN_POSTGRES)
+            .sort((a, b) => Number(b) - Number(a))
+            .map((version) => join(DEBIAN_POSTGRES, version, 'bin'))
         : [],
   },
 }

@@ -1,12 +1,13 @@
 import { type ChildProcess, execFile, execFileSync, spawn } from 'node:child_process'
 import { randomBytes } from 'node:crypto'
 import { once } from 'node:events'
-import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs'
+import { chownSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { type AddressInfo, createServer } from 'node:net'
 import { tmpdir } from 'node:os'
-import { delimiter, join } from 'node:path'
+import { dirname, join } from 'node:path'
 import { promisify } from 'node:util'
 import pg from 'pg'
+import { requireProgram } from '../../scripts/programs.mjs'
 
 export interface Postgres {
   /** The connection string of the `postgres` database. */
@@ -18,11 +19,9 @@ export interface Postgres {
   stop(): Promise<void>
 }
 
-const DEBIAN_FOLDER = '/usr/lib/postgresql'
-
 /** Starts a PostgreSQL of its own in a temporary folder. `POSTGRES_BIN` may name the programs' folder. */
 export async function startPostgres(): Promise<Postgres> {
-  const bin = findPrograms()
+  const bin = dirname(requireProgram('postgres'))
   const folder = mkdtempSync(join(tmpdir(), 'holdpost-postgres-'))
   const data = join(folder, 'data')
   const passwordFile = join(folder, 'password')
@@ -75,22 +74,6 @@ export async function startPostgres(): Promise<Postgres> {
       rmSync(folder, { recursive: true, force: true })
     },
   }
-}
-
-function findPrograms(): string {
-  const versions = existsSync(DEBIAN_FOLDER) ? readdirSync(DEBIAN_FOLDER) : []
-  const folders = process.env.POSTGRES_BIN
-    ? [process.env.POSTGRES_BIN]
-    : [
-        ...versions
-          .sort((a, b) => Number(b) - Number(a))
-          .map((version) => join(DEBIAN_FOLDER, version, 'bin')),
-        ...(process.env.PATH ?? '').split(delimiter),
-      ]
-  const found = folders.find((folder) => existsSync(join(folder, 'initdb')))
-  if (!found)
-    throw new Error('initdb was not found. Install PostgreSQL, or set POSTGRES_BIN to its bin folder.')
-  return found
 }
 
 /** PostgreSQL refuses to run as root. */
