@@ -6,7 +6,7 @@ import { type Answer, isSuccess } from './answer.js'
 import { within } from './deadline.js'
 import { parseOperation, parseTarget, type RawOperation } from './envelope.js'
 import type { OperationEvent, Settings } from './options.js'
-import { type Outcome, outcomeOfError } from './outcome.js'
+import { eventOf, type Outcome, outcomeOfError } from './outcome.js'
 import { Refusal } from './problems.js'
 import { type EntryRequest, type EntryRouter, inheritedHeaders } from './router.js'
 import type { Route } from './routes.js'
@@ -141,16 +141,8 @@ export class Batch {
     return { method, url, headers, body }
   }
 
-  #report({ type, answer: { status }, error }: Outcome, startedAt: number): void {
+  #report(outcome: Outcome, startedAt: number): void {
     const durationMs = this.#settings.now() - startedAt
-    this.events.push({
-      type,
-      route: 'endpoint',
-      status,
-      durationMs,
-      batched: true,
-      user: this.source.user,
-      error,
-    })
+    this.events.push(eventOf(outcome, 'endpoint', { user: this.source.user }, durationMs, true))
   }
 }

@@ -6,12 +6,12 @@ import { within } from './deadline.js'
 import { parseEnvelope, type RawOperation, toResult } from './envelope.js'
 import type { Incoming } from './incoming.js'
 import { isJsonType } from './json.js'
-import { outcomeOfError } from './outcome.js'
+import { type Caller, eventOf, outcomeOfError } from './outcome.js'
 import { Refusal } from './problems.js'
 import { cancel } from './receipts.js'
 import { parseClaim, requireUser } from './request-headers.js'
 import type { EntryRouter } from './router.js'
-import { type Caller, describe, type Service } from './service.js'
+import type { Service } from './service.js'
 
 export interface EndpointRequest extends Omit<Incoming, 'readBody'> {
   readJson(limits: BodyLimits): Promise<unknown>
@@ -45,11 +45,11 @@ export async function serveEndpoint<Tx>(
     const claim = parseClaim(user, envelope.cancel.key, envelope.cancel.send)
     caller.key = claim.key
     const outcome = await cancel(service.settings, claim)
-    onEvent(describe(outcome, 'endpoint', caller, now() - receivedAt, false))
+    onEvent(eventOf(outcome, 'endpoint', caller, now() - receivedAt, false))
     return envelopeReply([outcome.answer])
   } catch (error) {
     const outcome = outcomeOfError(error)
-    onEvent(describe(outcome, 'endpoint', caller, now() - receivedAt, false))
+    onEvent(eventOf(outcome, 'endpoint', caller, now() - receivedAt, false))
     return outcome.answer
   } finally {
     if (caller.user !== undefined) void service.pruner.stepIfDue()

@@ -11,6 +11,9 @@ export interface Outcome {
   flush?: Flush | undefined
 }
 
+/** Filled in as a request is read, so that a refusal's event has what was known by then. */
+export type Caller = Pick<OperationEvent, 'user' | 'key'>
+
 export function outcomeOf(answer: Answer): Outcome {
   const { status } = answer
   if (status < 400) return { type: 'ran', answer }
@@ -26,4 +29,14 @@ export function outcomeOfError(error: unknown): Outcome {
   const outcome = outcomeOf(error.answer)
   // A 404 of ours means that a route is wrapped under the wrong pattern, which belongs in the log.
   return outcome.type === 'failed' || error.answer.status === 404 ? { ...outcome, error } : outcome
+}
+
+export function eventOf(
+  { type, answer, error }: Outcome,
+  route: string,
+  { user, key }: Caller,
+  durationMs: number,
+  batched: boolean,
+): OperationEvent {
+  return { type, route, status: answer.status, durationMs, batched, user, key, error }
 }

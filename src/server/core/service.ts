@@ -5,16 +5,13 @@ import { BATCH_TOKEN, type Batch } from './batch.js'
 import { requireDeclaredSize } from './body.js'
 import { callHandler, type Handle } from './context.js'
 import type { Incoming } from './incoming.js'
-import { type OperationEvent, resolveSettings, type ServerOptions, type Settings } from './options.js'
-import { type Outcome, outcomeOfError } from './outcome.js'
+import { resolveSettings, type ServerOptions, type Settings } from './options.js'
+import { type Caller, eventOf, type Outcome, outcomeOfError } from './outcome.js'
 import { Refusal } from './problems.js'
 import { Pruner } from './pruner.js'
 import { fingerprintOf, runOnce } from './receipts.js'
 import { parseClaim, parseConditions, requireUser } from './request-headers.js'
 import { parseRoute, type Route, type RouteOptions, readParams, withRoute } from './routes.js'
-
-/** Filled in as a request is read, so that a refusal's event has what was known by then. */
-export type Caller = Pick<OperationEvent, 'user' | 'key'>
 
 /** What the framework adapters share: the wrapped routes, and how a request to one is served. */
 export class Service<Tx> {
@@ -42,7 +39,7 @@ export class Service<Tx> {
     const batch = this.batches.get(incoming.header(BATCH_TOKEN) ?? '')
     const caller: Caller = {}
     const outcome = await this.#run(route, incoming, handle, batch, caller).catch(outcomeOfError)
-    const event = describe(outcome, route.pattern, caller, now() - startedAt, batch !== undefined)
+    const event = eventOf(outcome, route.pattern, caller, now() - startedAt, batch !== undefined)
     if (batch) {
       batch.record(event, outcome)
     } else {
@@ -94,14 +91,4 @@ export class Service<Tx> {
       run: (tx) => callHandler(settings, route, conditions, { tx, user, params, key, editedAt }, handle),
     })
   }
-}
-
-export function describe(
-  { type, answer, error }: Outcome,
-  route: string,
-  { user, key }: Caller,
-  durationMs: number,
-  batched: boolean,
-): OperationEvent {
-  return { type, route, status: answer.status, durationMs, batched, user, key, error }
 }
