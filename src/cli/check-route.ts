@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto'
-import { KEY, REPLAYED } from '../protocol/headers.js'
+import { KEY, REPLAYED, sameRevision } from '../protocol/headers.js'
 import { type Seen, send, type Target } from './check-target.js'
 
 /** Nothing if the promise holds, else what was seen in its place. */
@@ -27,8 +27,8 @@ export function expectStatus(seen: Seen, status: number): string | undefined {
 export function expectReplay(copy: Seen, original: Seen): string | undefined {
   if (copy.status !== original.status) return `the copy got ${copy.status}, the original ${original.status}`
   if (copy.body !== original.body) return 'the copy got another body'
-  const revision = ({ headers }: Seen) => headers.get('etag')?.replace(/^W\//, '')
-  if (revision(copy) !== revision(original)) return 'the copy got another ETag'
+  const etagOf = ({ headers }: Seen) => headers.get('etag') ?? ''
+  if (!sameRevision(etagOf(copy), etagOf(original))) return 'the copy got another ETag'
   return copy.headers.get(REPLAYED) === 'true' ? undefined : 'the copy lacks Idempotent-Replayed: true'
 }
 

@@ -7,11 +7,10 @@ export type HeaderReader = (name: string) => string | undefined
 
 const MAX_KEY_LENGTH = 255
 const QUOTED_KEY = /^"((?:[ !#-[\]-~]|\\["\\])+)"$/
-/** No comma, so that two headers that a proxy joined are not taken for one key. */
-const BARE_KEY = /^[!#-+\--~]+$/
+/** No comma, so that two headers that a proxy joined are not taken for one key or revision. */
+const BARE_WORD = /^[!#-+\--~]+$/
 const SEND_NUMBER = /^([\w.~-]{1,64})\/(\d{1,15})$/
 const ETAG = /(?:W\/)?"[!#-~\x80-\xff]*"/g
-const BARE_REVISION = /^[!#-+\--~]+$/
 
 /** `*`, or the listed entity tags. */
 export type Precondition = '*' | string[] | undefined
@@ -30,7 +29,7 @@ export function parseClaim(user: string, key: string, send: string | undefined):
 }
 
 function parseKey(value: string): string {
-  const key = BARE_KEY.test(value) ? value : QUOTED_KEY.exec(value)?.[1]?.replace(/\\(.)/g, '$1')
+  const key = BARE_WORD.test(value) ? value : QUOTED_KEY.exec(value)?.[1]?.replace(/\\(.)/g, '$1')
   if (key === undefined || key.length > MAX_KEY_LENGTH) {
     throw malformed(KEY, `1 to ${MAX_KEY_LENGTH} printable ASCII characters, quoted or bare`)
   }
@@ -50,7 +49,7 @@ export function parseConditions(header: HeaderReader): Conditions {
 function parsePrecondition(name: string, header: HeaderReader): Precondition {
   const value = header(name)
   if (value === undefined || value === '*') return value
-  if (BARE_REVISION.test(value)) return [`"${value}"`]
+  if (BARE_WORD.test(value)) return [`"${value}"`]
   const tags = value.match(ETAG)
   if (!tags || /[^ \t,]/.test(value.replace(ETAG, ''))) throw malformed(name, '* or a list of entity tags')
   return tags
