@@ -3,7 +3,7 @@ import { KEY, REPLAYED, sameRevision } from '../protocol/headers.js'
 import { type Seen, send, type Target } from './check-target.js'
 
 /** Nothing if the promise holds, else what was seen in its place. */
-export type Finding = string | undefined | { skipped: string }
+type Finding = string | undefined | { skipped: string }
 
 export interface Check {
   promise: string

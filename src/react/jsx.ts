@@ -1,5 +1,6 @@
 import type { DetailedHTMLProps, HTMLAttributes } from 'react'
-import type { ElementSettings, PanelElement, ReviewElement, StatusElement } from '../ui/index.js'
+import type { ElementSettings } from '../ui/base-element.js'
+import type { PanelElement, ReviewElement, StatusElement } from '../ui/index.js'
 
 type Props<Element> = DetailedHTMLProps<HTMLAttributes<Element>, Element> & Partial<ElementSettings>
 

@@ -1,5 +1,6 @@
-export type { AcceptanceOptions, AppDriver } from './acceptance/index.js'
+export type { AppDriver } from './acceptance/index.js'
 export { runAcceptance } from './acceptance/index.js'
-export * from './memory/index.js'
+export type { ManualClock } from './memory/clock.js'
+export { createMemoryDevice, type MemoryDevice } from './memory/device.js'
 export type { Exchange, FaultProxy, FaultProxyOptions, Faults } from './proxy/index.js'
 export { startFaultProxy } from './proxy/index.js'

@@ -1,4 +1,3 @@
-export type { ElementSettings } from './base-element.js'
 export type { FieldLabelOf, LabelOf } from './context.js'
 export { defineElements, type PanelElement, type ReviewElement, type StatusElement } from './elements.js'
 export { en } from './strings/en.js'

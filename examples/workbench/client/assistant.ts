@@ -8,7 +8,7 @@ const RULES = {
   amounts: /[$€£¥]\d+(?:[.,]\d+)*|(?<![\d.,])\d+(?:[.,]\d+)* ?(?:USD|EUR|VND|[₫€元])/g,
 }
 
-export type FactNames = Record<keyof typeof RULES, string>
+type FactNames = Record<keyof typeof RULES, string>
 
 /** Fills in an empty title, and a line for each kind of fact that the text holds. Gives only what changes. */
 export async function suggest({ title, text }: Document, names: FactNames): Promise<Partial<Document>> {

@@ -1,7 +1,7 @@
 import { type Document, MAX_TEXT_BYTES } from '../shared.js'
 import { clipTitle, headingOf } from './titles.js'
 
-export type FileFault = 'notUtf8' | 'notText' | 'tooLarge'
+type FileFault = 'notUtf8' | 'notText' | 'tooLarge'
 
 /** Turns a text or Markdown file into a document, or names what is wrong with it. */
 export async function readFile(file: File): Promise<Document | FileFault> {

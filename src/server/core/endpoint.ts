@@ -13,7 +13,7 @@ import { parseClaim, requireUser } from './request-headers.js'
 import type { EntryRouter } from './router.js'
 import type { Service } from './service.js'
 
-export interface EndpointRequest extends Omit<Incoming, 'readBody'> {
+interface EndpointRequest extends Omit<Incoming, 'readBody'> {
   readJson(limits: BodyLimits): Promise<unknown>
 }
 

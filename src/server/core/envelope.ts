@@ -8,7 +8,7 @@ import { decodeSegment } from './routes.js'
 /** Only the lane is checked at first: any other fault is that one operation's. */
 export type RawOperation = Record<string, unknown> & { lane: number }
 
-export type ParsedEnvelope = { operations: RawOperation[] } | { cancel: { key: string; send?: string } }
+type ParsedEnvelope = { operations: RawOperation[] } | { cancel: { key: string; send?: string } }
 
 const MAX_URL_LENGTH = 8192
 const HEADER_VALUE = /^[\t -~\x80-\xff]{0,1024}$/

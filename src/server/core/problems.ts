@@ -23,7 +23,7 @@ const PROBLEMS = {
   timeout: [503, 'The server ran out of time'],
 } as const satisfies Record<ProblemName, unknown> & Record<string, readonly [number, string]>
 
-export type ServerProblemName = keyof typeof PROBLEMS
+type ServerProblemName = keyof typeof PROBLEMS
 
 interface Extras {
   headers?: Record<string, string>

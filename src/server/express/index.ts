@@ -13,7 +13,7 @@ import { holdingBack } from '../node/hold-back.js'
 import { firstHandlers, type Layer } from './shadowing.js'
 import { describeUploads, type WithUploads } from './uploads.js'
 
-export interface ExpressHoldpostOptions<Tx> extends ServerOptions<Tx> {
+interface ExpressHoldpostOptions<Tx> extends ServerOptions<Tx> {
   /** Says who is signed in, from the request or `res.locals`. Keys are scoped by this id. */
   user: (request: Request, locals: Response['locals']) => UserId | Promise<UserId>
 }

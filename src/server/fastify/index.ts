@@ -16,7 +16,7 @@ import { describeForm } from './uploads.js'
 
 export type FastifyHandler = (request: FastifyRequest, reply: FastifyReply) => Promise<FastifyReply>
 
-export interface FastifyHoldpostOptions<Tx> extends ServerOptions<Tx> {
+interface FastifyHoldpostOptions<Tx> extends ServerOptions<Tx> {
   /** Says who is signed in. It runs after the route's hooks. Keys are scoped by this id. */
   user: (request: FastifyRequest) => UserId | Promise<UserId>
 }

@@ -17,9 +17,9 @@ export type FetchHandler<Locals = unknown> = (
   ...locals: unknown extends Locals ? [locals?: Locals] : [locals: Locals]
 ) => Promise<Response>
 
-export type Dispatch<Locals = unknown> = (request: Request, locals: Locals) => Response | Promise<Response>
+type Dispatch<Locals = unknown> = (request: Request, locals: Locals) => Response | Promise<Response>
 
-export interface HoldpostServerOptions<Tx, Locals = unknown> extends ServerOptions<Tx> {
+interface HoldpostServerOptions<Tx, Locals = unknown> extends ServerOptions<Tx> {
   /** Says who is signed in. Keys are scoped by this id, and nobody gets 401. */
   user: (request: Request, locals: Locals) => UserId | Promise<UserId>
 }

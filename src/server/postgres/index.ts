@@ -4,13 +4,12 @@ import { Connection, ignoreError } from './connection.js'
 import { prepareSchema } from './schema.js'
 import { ReceiptTables } from './tables.js'
 
-export type { Migration } from '../core/schema.js'
 export { migrations } from './schema.js'
 
 /** A `pg` client inside a transaction. Its `query` stops working when the transaction ends. */
 export type PostgresTx = PoolClient
 
-export interface PostgresStoreOptions {
+interface PostgresStoreOptions {
   /** The app's own pool, which the app also ends. */
   pool: Pool
   /** Set it to false if your own migrations run the SQL in `migrations`. Default true. */

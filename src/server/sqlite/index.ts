@@ -13,7 +13,6 @@ import { SharedCommit } from './shared-commit.js'
 import { receiptTables } from './tables.js'
 import { Turns } from './turns.js'
 
-export type { Migration } from '../core/schema.js'
 export { migrations } from './schema.js'
 
 /**
@@ -22,7 +21,7 @@ export { migrations } from './schema.js'
  */
 export type SqliteTx = Database
 
-export interface SqliteStoreOptions {
+interface SqliteStoreOptions {
   /** The database file, which also holds the app's tables. It is made if it is missing. */
   path: string
   /** Runs once on the new connection, before any transaction: the place for the app's tables and pragmas. */

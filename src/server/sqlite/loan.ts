@@ -8,7 +8,7 @@ const MODE_METHODS = new Set<PropertyKey>(['pluck', 'raw', 'expand', 'bind', 'sa
 type Method = (...args: unknown[]) => unknown
 
 /** The connection, lent to one transaction. */
-export interface Loan {
+interface Loan {
   tx: Database
   end(): void
 }

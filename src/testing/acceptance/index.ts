@@ -4,7 +4,7 @@ import { Observer } from './observer.js'
 
 export type { AppDriver }
 
-export interface AcceptanceOptions {
+interface AcceptanceOptions {
   /** Stands between the page and its server, with `only` set so that the page loads while offline. */
   proxy: FaultProxy
   app: AppDriver

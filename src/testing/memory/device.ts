@@ -6,7 +6,7 @@ import { ManualClock } from './clock.js'
 import { MemoryDatabase, openMemoryStore } from './store.js'
 import { MemoryTabs } from './tabs.js'
 
-export interface MemoryDeviceOptions {
+interface MemoryDeviceOptions {
   /** Answers every request, probes included. Throwing loses the reply. */
   server(request: Request): Response | Promise<Response>
   /** What relative URLs resolve against. */

@@ -1,2 +1,0 @@
-export type { ManualClock } from './clock.js'
-export { createMemoryDevice, type MemoryDevice, type MemoryDeviceOptions } from './device.js'
