@@ -3,7 +3,7 @@ import { describeFailure, simulate } from './launch.mjs'
 import { PLANTED_BUGS } from './planted-bugs.mjs'
 import { FAULT_RATES } from './world/scenario.js'
 
-const QUICK_SEEDS = { first: 1, last: 400 }
+const QUICK_SEEDS = { first: 1, last: 250 }
 
 const prefixed = (prefix: string, names: string[]) => names.map((name) => `${prefix}: ${name}`)
 

@@ -46,6 +46,7 @@ export class DraftsCheck implements Check {
       if (table !== 'drafts') continue
       this.world.log?.(`${account.name} has the draft ${JSON.stringify(after)}`)
       this.world.count(after?.clashes.length ? 'checked: draft with a clash' : 'checked: draft')
+      account.hasDiscardedDraft ||= after?.value === undefined
       const kept = marksOf(after)
       for (const mark of kept) if (this.#typed.has(mark)) this.#typed.set(mark, true)
       const lost = marksOf(before).filter((mark) => this.#typed.has(mark) && !kept.includes(mark))

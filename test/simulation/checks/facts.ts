@@ -25,6 +25,7 @@ export interface Account {
   tables: Tables
   /** A view was given a `fetchedAt` from before the clock stepped back. */
   hasMisdatedRead?: boolean
+  hasDiscardedDraft?: boolean
   operations: Operation[]
 }
 

@@ -70,6 +70,10 @@ export class RevisionsCheck implements Check {
     const { write, record, name } = operation
     if (!after || !record.url.includes('/notes/')) return
     this.#byRevision.set(after.revision, effect)
+    // Text that is set after a discard, with no load between, has no base and asks for no revision check.
+    const isUnchecked = (other: Operation) =>
+      other.record.url === record.url && other.record.baseRevision === undefined
+    if (operation.account.hasDiscardedDraft && operation.account.operations.some(isUnchecked)) return
     this.world.count('checked: conditional write')
     const lost = marksIn(before?.value).filter((mark) => !after.value[mark] && !write.seen?.has(mark))
     if (lost.length) this.#fail(`${name} overwrote ${lost}, which its writer had not seen`)
