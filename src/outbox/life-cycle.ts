@@ -53,7 +53,6 @@ export async function connect(context: Context, runner: Runner, role?: 'follower
 /** Ends every lane's backoff, but no wait that the server asked for. */
 export async function flush({ database, queue, guard }: Context, runner: Runner): Promise<void> {
   await queue.caughtUp()
-  guard.hurry()
   await database.write(async (tx) => {
     tx.saveLanes()
     const waiting = await tx.store.range('lanes', {
@@ -63,6 +62,8 @@ export async function flush({ database, queue, guard }: Context, runner: Runner)
     })
     for (const lane of waiting) if (lane.dueAt > lane.notBefore) tx.reopen(tx.adopt(lane))
   })
+  // Only now, since a failed write would leave the probe with neither its timer nor a wake.
+  guard.hurry()
   await runner.rested()
 }
 

@@ -245,3 +245,19 @@ test('a view of old data under a merged patch does not let the next save overwri
   await outbox.flush()
   expect(stored('/notes/1')).toEqual({ theirs: 1, first: 1, second: 1 })
 })
+
+test('a flush that meets a failing disk leaves the probes running', () =>
+  scripted({ server: 'holdpost' }, async ({ world, device, sleep, post }) => {
+    const tab = device.open()
+    world.scenario.faults['503'] = 1
+    const write = post(tab)
+    while (tab.outbox.status.link !== 'offline') await sleep(10)
+    await sleep(50)
+    world.scenario.faults = { 'failed commit': 1 }
+    const typing = tab.outbox.draft('notes/0').set({})
+    const calls = await Promise.allSettled([typing, tab.outbox.flush()])
+    expect(calls.map(({ status }) => status)).toEqual(['rejected', 'rejected'])
+    world.scenario.faults = {}
+    await sleep(60_000)
+    expect(write.operations[0].receipt?.outcome).toBe('committed')
+  }))
