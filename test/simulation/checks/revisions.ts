@@ -10,6 +10,7 @@ function hasSeen({ write }: Operation, value: unknown): boolean {
 function isChain(theirs: Operation, mine: Operation): boolean {
   // A result that was changed in review, or that only a read has shown, gives no revision to go on from.
   if (theirs.isEdited || !theirs.receipt?.committedRevision) return false
+  if (theirs.record.baseRevision === undefined) return false
   // After a clash between tabs, a draft starts again from the base that its typist last saw.
   if (mine.record.draft && (mine.isOrphan || mine.record.draft.line !== theirs.record.draft?.line))
     return false
