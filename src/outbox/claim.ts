@@ -11,6 +11,9 @@ import type { Transaction } from './transaction.js'
 // From this size a body is an upload, and uploads leave one slot to everything else.
 const UPLOAD_BYTES = 2 ** 18
 const MAX_BATCH_BYTES = 2 ** 19
+// Lanes can travel side by side, so their batches stay small: the server starts sooner, and storing
+// the receipts is a shorter task. Only a long lane, whose batches go in turn, fills a larger one.
+const SHARED_BATCH_OPERATIONS = 100
 // What an entry adds to its body: its URL, headers and punctuation.
 const ENTRY_BYTES = 400
 // Bounds one transaction when many lanes turn out unable to go.
@@ -133,8 +136,9 @@ async function gatherBatch(tx: Transaction, context: Context, batchSize: number)
   const limits = context.guard.manifest?.limits
   let room = Math.min(batchSize, limits?.operations ?? 0)
   const reads: Promise<Outgoing[]>[] = []
-  for (const lane of await tx.lanesIn('ready', room)) {
-    if (room <= 0 || lane.dueAt > tx.now) break
+  const enough = room - SHARED_BATCH_OPERATIONS
+  for (const lane of await tx.lanesIn('ready', Math.min(room, SHARED_BATCH_OPERATIONS))) {
+    if (room <= Math.max(0, enough) || lane.dueAt > tx.now) break
     reads.push(batchableRun(tx, context, lane, Math.min(room, lane.size)))
     room -= lane.size
   }
