@@ -23,7 +23,10 @@ export function browserPorts(name: string): Ports {
   }
   const isBrowser = 'indexedDB' in globalThis
   return {
-    baseUrl: globalThis.document?.baseURI ?? globalThis.location?.href ?? 'http://localhost/',
+    get baseUrl() {
+      return globalThis.document?.baseURI ?? globalThis.location?.href ?? 'http://localhost/'
+    },
+    origin: globalThis.location?.origin,
     openStore: isBrowser ? openIndexedDbStore : () => NO_STORE,
     host: isBrowser ? browserHost(name) : NO_HOST,
     clock: {

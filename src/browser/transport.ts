@@ -1,9 +1,6 @@
 import { textOrBytes } from '../core/json.js'
 import type { Reply } from '../core/types.js'
-import type { HttpRequest } from '../outbox/ports.js'
-
-/** Marks the outbox's own requests for a service worker. A fragment never goes on the wire. */
-export const OWN_REQUEST = '#holdpost'
+import { type HttpRequest, OWN_REQUEST } from '../outbox/ports.js'
 
 export async function fetchTransport(
   send: typeof fetch,

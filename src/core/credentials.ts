@@ -1,7 +1,6 @@
 import type { Reply } from './types.js'
 
-const CREDENTIAL =
-  /authorization|cookie|api[-_]?key|[cx]srf|(auth|access|refresh|session|security|verification)[-_]?token/
+const CREDENTIAL = /authorization|cookie|api[-_]?key|[cx]srf|(?<!idempotency.)token$/
 
 /** Takes a header's name in lower case. */
 export function isCredential(name: string): boolean {

@@ -12,6 +12,8 @@ interface Chain {
   last: string
   /** The revision that it began from, and the latest ones that it produced. */
   revisions: (string | null)[]
+  /** The place of the last one that a merge or a review changed, whose result is not this chain's. */
+  editedOrder?: number
   /** Set when it is known only from a view: the value that the view showed. */
   viewed?: { value: unknown }
   /** Its last save came from a draft. */
@@ -44,6 +46,7 @@ export class Chains {
     if (!operation.draft || !(chain?.viewed || chain?.drafted)) operation.follows ??= chain?.last
     this.#chains.set(key, {
       first: chain?.first ?? operationId,
+      editedOrder: chain?.editedOrder,
       last: operationId,
       revisions: chain?.revisions ?? [baseRevision],
       drafted: !!operation.draft,
@@ -74,6 +77,8 @@ export class Chains {
   learn(receipt: ReceiptRecord): void {
     const chain = this.#chains.get(keyOf(receipt))
     const order = orderOf(receipt.operationId)
+    if (chain && receipt.edited) chain.editedOrder = order
+    if (chain?.editedOrder === order) return
     if (!chain || !receipt.committedRevision || order < orderOf(chain.first) || order > orderOf(chain.last))
       return
     if (chain.revisions.push(receipt.committedRevision) > REVISIONS_KEPT) chain.revisions.splice(1, 1)

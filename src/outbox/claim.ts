@@ -5,7 +5,6 @@ import type { Flight, Outgoing } from './flights.js'
 import type { ProbeTarget } from './guard.js'
 import { endLease, holdLease, tenureOf } from './lease.js'
 import { prepare } from './prepare.js'
-import { originOf } from './settings.js'
 import type { Transaction } from './transaction.js'
 
 // From this size a body is an upload, and uploads leave one slot to everything else.
@@ -92,9 +91,7 @@ async function fill(tx: Transaction, context: Context, capacity: Capacity, plan:
     const next = await prepare(tx, context, lane, operation)
     if ('probe' in next) {
       plan.probe = next.probe
-      // Another origin may be up while this one is down, so the next probe is for another lane.
-      if (originOf(next.probe.url) !== context.settings.pageOrigin && context.guard.hasFailed)
-        tx.reopen(lane, tx.now)
+      if (context.guard.blames(next.probe.url)) tx.reopen(lane, tx.now)
       return
     }
     tx.changed(lane)

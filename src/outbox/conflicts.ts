@@ -1,6 +1,6 @@
 import { explain, isGone, isSuccess, isWebPage } from '../core/classify.js'
 import { messageOf } from '../core/errors.js'
-import { equal, field, isObject, mergePatch, parseJson } from '../core/json.js'
+import { bodyValue, equal, field, isObject, mergePatch, parseJson } from '../core/json.js'
 import { isTraceOf, mergeValues, patchStillApplies } from '../core/merge.js'
 import type { Reply, Review } from '../core/types.js'
 import { baseValueOf } from './chains.js'
@@ -66,7 +66,7 @@ function recognised(matter: Case, { theirs, reply }: Theirs, response?: Reply): 
 }
 
 export async function judgeConflict(matter: Case, response: Reply): Promise<Verdict> {
-  const { attempt, guarantee, operation, base } = matter.item
+  const { attempt, guarantee, operation, base, wrapped } = matter.item
   const explanation = explain(response)
   // Many servers answer a bare 409 while an earlier copy with the same key still runs.
   if (attempt.inDoubt && guarantee === 'key' && response.status === 409 && hasStrikesLeft(matter)) {
@@ -74,22 +74,23 @@ export async function judgeConflict(matter: Case, response: Reply): Promise<Verd
   }
   if (!speaksForEarlierCopies(matter.item, response)) return unknownOutcome(explanation, response)
 
-  let server: Theirs = {
-    theirs: field(parseJson(response.body), 'current'),
-    theirsRevision: response.headers.etag,
-  }
-  if (server.theirs === null) server.theirsRevision = null
-  if (server.theirs === undefined && operation.method !== 'POST') {
+  // Express puts a weak ETag of its own on any body, an error's too.
+  const { etag } = response.headers
+  const current = field(parseJson(response.body), 'current')
+  let server: Theirs = { theirs: current, theirsRevision: wrapped || etag?.[0] === '"' ? etag : undefined }
+  if (current === null) server.theirsRevision = null
+  if ((current === undefined || server.theirsRevision === undefined) && operation.method !== 'POST') {
     try {
       const read = await readTheirs(matter)
-      if (read.reply) server = read
+      if (read.reply && (read.theirs !== null || current === undefined)) server = read
     } catch (error) {
       if (error instanceof WrongUser) return {}
       if (hasStrikesLeft(matter)) return { error: messageOf(error), strike: true }
     }
   }
   // A browser's own resend leaves the same trace as a lost reply.
-  const mayHaveLanded = guarantee === 'plain' && (attempt.inDoubt || response.status === 412)
+  const mayHaveLanded =
+    guarantee === 'plain' && (attempt.inDoubt || (response.status === 412 && operation.method !== 'DELETE'))
   if (mayHaveLanded && isOwnTrace(matter, server)) return recognised(matter, server, response)
   const { theirs, theirsRevision } = server
   const lacksRevision = base.revision !== undefined && theirsRevision === undefined && response.status === 412
@@ -99,6 +100,17 @@ export async function judgeConflict(matter: Case, response: Reply): Promise<Verd
     theirs,
     theirsRevision,
     response,
+  }
+  // A server that gives no ETag for a write leaves the next save to meet that write's own result.
+  const { after } = base
+  const isOwnSave = after?.outcome === 'committed' && !after.committedRevision && after.method === 'PUT'
+  if (
+    isOwnSave &&
+    theirsRevision &&
+    !attempt.inDoubt &&
+    isTraceOf(bodyValue(after.format, after.body), theirs)
+  ) {
+    return { merged: undefined, conflict }
   }
   const body = mergedBody(matter, conflict)
   return body === undefined

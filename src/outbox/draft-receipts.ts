@@ -30,7 +30,7 @@ export async function advanceDraft(
     }
   } else if (!origin.edited) {
     rebase(tx, draft, sentValue ?? draft.baseValue, receipt.committedRevision ?? draft.baseRevision)
-    if (isLatest) draft.follows = undefined
+    if (isLatest && (receipt.committedRevision || draft.baseRevision === undefined)) draft.follows = undefined
     draft.clean = untouched
   } else if (untouched && sentValue !== undefined) {
     takeOver(tx, draft, sentValue, receipt.committedRevision ?? draft.baseRevision)

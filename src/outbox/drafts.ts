@@ -84,8 +84,9 @@ export class Drafts {
     this.#context = context
   }
 
-  list<Value>(prefix = ''): Promise<DraftState<Value>[]> {
+  list<Value>(given = ''): Promise<DraftState<Value>[]> {
     return this.#context.database.read(async (tx) => {
+      const prefix = await storedName(tx, given)
       const drafts = await tx.store.range('drafts', { from: prefix, to: prefix + LAST_ID })
       return drafts.filter(isDirty).map(stateOf<Value>)
     })

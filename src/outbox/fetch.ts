@@ -4,6 +4,7 @@ import { cancel } from './cancel.js'
 import { FETCH_LANE } from './chains.js'
 import type { Context } from './context.js'
 import { capture, isWrite } from './freeze.js'
+import { OWN_REQUEST } from './ports.js'
 import { endsWithCaller } from './review.js'
 import type { Runner } from './runner.js'
 import type { Transaction } from './transaction.js'
@@ -20,7 +21,7 @@ export async function outboxFetch(
   const { settings, ports, queue, awaitedByCaller } = context
   const request = new Request(input instanceof Request ? input : new URL(input, settings.baseUrl), init)
   const { method, url, headers, signal, credentials } = request
-  const covered = isWrite(method) && (settings.covers?.(request) ?? true)
+  const covered = isWrite(method) && !url.endsWith(OWN_REQUEST) && (settings.covers?.(request) ?? true)
   if (!covered) return ports.passThrough(request)
   signal.throwIfAborted()
 

@@ -35,7 +35,8 @@ export interface Flight {
 /** What an attempt showed. */
 export type Verdict = { ending: Ending } | Stop | Retry
 
-export type Stop = { review: Review } | { merged: Frozen; conflict: Review }
+/** With `merged`, it goes again on their revision: with that body, or as it is. */
+export type Stop = { review: Review } | { merged: Frozen | undefined; conflict: Review }
 
 export interface Retry {
   /** Absent when the operation did not get its turn, which costs it nothing. */

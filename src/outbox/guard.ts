@@ -52,8 +52,11 @@ export class Guard {
     return !!this.#stopTimer
   }
 
-  get hasFailed(): boolean {
-    return this.#failures > 0
+  /** Whether the last probe may have failed for this URL alone, so that another lane should have a turn. */
+  blames(url: string): boolean {
+    const { settings, notifier } = this.#parts
+    const mayBeAlone = !!notifier.status.problem || originOf(url) !== settings.pageOrigin
+    return this.#failures > 0 && mayBeAlone && !this.#isEndpointOrigin(url)
   }
 
   routeOf(method: string, url: string): WrappedRoute | undefined {
@@ -183,7 +186,9 @@ export class Guard {
     const isManifest = manifest?.holdpost === PROTOCOL_VERSION
     if (isManifest && manifest.probe !== nonce) throw new NoReply()
     const isPage = !isManifest && (!!reply.redirected || (status < 400 && isWebPage(reply)))
-    if (isPage || status >= 500 || status === 408 || status === 429) refuse(endpoint, reply, isPage)
+    // An endpoint that has answered before is only out of reach for now.
+    const isAway = !isManifest && this.manifest
+    if (isPage || isAway || status >= 500 || status === 408 || status === 429) refuse(endpoint, reply, isPage)
     // Any other answer shows a live server that vouches for nothing.
     this.manifest = isManifest ? manifest : undefined
     this.#notice = isManifest

@@ -1,11 +1,13 @@
 import { demand } from '../core/errors.js'
 import type { Outbox } from './api.js'
 import type { Context } from './context.js'
+import type { Runner } from './runner.js'
 import type { Views } from './views.js'
 
 /** What the features that are imported apart from `createOutbox` need of an outbox. */
 export interface Inside {
   context: Context
+  runner: Runner
   views: Views
 }
 

@@ -43,7 +43,8 @@ async function enterReceipt(
   const { operationId, entityId, method, url, format, effect, creates, follows } = operation
   const { meta, store } = tx
   const lane = await tx.lane(entityId)
-  const { body, input, snapshot } = operation.payload ?? (await tx.textPayload(operation))
+  const isDamaged = lane.attempts[operationId]?.review?.reason === 'unreadable'
+  const { body, input, snapshot } = operation.payload ?? (isDamaged ? {} : await tx.textPayload(operation))
   const receipt: ReceiptRecord = {
     operationId,
     entityId,

@@ -42,6 +42,8 @@ export async function connect(context: Context, runner: Runner, role?: 'follower
     const opening = role ?? session.open().then(announce, announce)
     // Opens the database meanwhile, and gives `status` its counts.
     await Promise.all([joining, opening, database.read(ignore)])
+    // The browser may have used up its tries at a background sync since the last visit.
+    if (!role && notifier.status.pending) ports.host.holdsWork()
   } catch (error) {
     // Under server rendering, `status` stays as the browser's first render will have it.
     if ((error as HoldpostError).code === 'unsupported') return
@@ -75,6 +77,7 @@ export function setPaused(context: Context, runner: Runner, joined: Promise<void
   if (!paused) {
     session.set({ signedOut: false, displaced: false })
     guard.hurry()
+    if (notifier.status.pending) context.ports.host.holdsWork()
   }
   const store = async (): Promise<void> => {
     await database.write((tx) => {

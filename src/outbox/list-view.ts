@@ -5,6 +5,7 @@ import type { Outbox } from './api.js'
 import { isDirty } from './drafts.js'
 import { editsOf } from './edits.js'
 import { insideOf } from './inside.js'
+import { storedName } from './local-ids.js'
 import { syncState } from './views.js'
 
 export interface ViewListOptions<Item> {
@@ -27,17 +28,18 @@ export interface Row<Item> extends View<Item> {
 
 /** The server's list with the edits, deletes and creates that it lacks. New items come last. */
 export async function viewList<Item>(outbox: Outbox, list: ViewListOptions<Item>): Promise<Row<Item>[]> {
-  const { prefix, items = [], idOf, revisionOf, fetchedAt } = list
-  demand(typeof prefix === 'string', 'prefix must be a string')
+  const { items = [], idOf, revisionOf, fetchedAt } = list
+  demand(typeof list.prefix === 'string', 'prefix must be a string')
   const { context, views } = insideOf(outbox)
-  const entities = new Map(
-    items.map((value) => [prefix + idOf(value), { value, revision: revisionOf?.(value) }]),
-  )
-  // `note/7/comment/1` is no note.
-  const isItem = ({ entityId }: { entityId: string }): boolean =>
-    entities.has(entityId) || !entityId.includes('/', prefix.length)
   await context.queue.caughtUp()
   return context.database.read(async (tx) => {
+    const prefix = await storedName(tx, list.prefix)
+    const entities = new Map(
+      items.map((value) => [prefix + idOf(value), { value, revision: revisionOf?.(value) }]),
+    )
+    // `note/7/comment/1` is no note.
+    const isItem = ({ entityId }: { entityId: string }): boolean =>
+      entities.has(entityId) || !entityId.includes('/', prefix.length)
     const names = { from: prefix, to: prefix + LAST_ID }
     const pairs = { from: [names.from], to: [names.to] }
     const [lanes, drafts, operations, receipts] = await Promise.all([

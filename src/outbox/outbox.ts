@@ -28,7 +28,7 @@ import { Views } from './views.js'
  * name last, and never makes its own user the active one.
  */
 export function openOutbox(options: OutboxOptions, ports: Ports, role?: 'follower'): Outbox {
-  const settings = settingsFrom(options, ports.baseUrl)
+  const settings = settingsFrom(options, ports)
   const store = ports.openStore(databaseName(settings.name, settings.user), () => {
     notifier.refresh()
     runner.wake()
@@ -104,6 +104,6 @@ export function openOutbox(options: OutboxOptions, ports: Ports, role?: 'followe
       await session.forget()
     },
   }
-  insides.set(outbox, { context, views })
+  insides.set(outbox, { context, runner, views })
   return outbox
 }

@@ -54,6 +54,9 @@ export interface Clock {
   after(delayMs: number, callback: () => void): () => void
 }
 
+/** Marks an outbox's own requests, so that no other stores them again. A fragment never goes on the wire. */
+export const OWN_REQUEST = '#holdpost'
+
 export interface HttpRequest {
   method: string
   url: string
@@ -91,8 +94,10 @@ export interface Host {
 }
 
 export interface Ports {
-  /** What relative URLs resolve against. */
-  baseUrl: string
+  /** What relative URLs resolve against now. */
+  readonly baseUrl: string
+  /** The page's origin, where a `<base>` may have made that of `baseUrl` another. */
+  origin?: string
   /** Opens lazily. `onLost` tells that the database was closed from outside, and may be gone. */
   openStore(databaseName: string, onLost: () => void): Store
   host: Host

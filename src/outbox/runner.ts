@@ -13,6 +13,8 @@ import type { Transaction } from './transaction.js'
 
 /** Claims, sends and settles, for as long as there is something that may go. */
 export class Runner {
+  /** Set while a service worker has no event, and so may be stopped in mid-request. */
+  dormant = false
   readonly #context: Context
   readonly #flights = new Map<Flight, { controller: AbortController; landed: Promise<void> }>()
   readonly #batchSize = new BatchSize()
@@ -135,7 +137,12 @@ export class Runner {
 
   #capacity(): Capacity {
     const { settings, session, notifier, guard } = this.#context
-    const halted = this.#state === 'closed' || notifier.pausedHere || session.signedOut || session.displaced
+    const halted =
+      this.#state === 'closed' ||
+      this.dormant ||
+      notifier.pausedHere ||
+      session.signedOut ||
+      session.displaced
     const uploads = [...this.#flights.keys()].filter((flight) => flight.isUpload).length
     return {
       busy: this.#flights.size > 0,

@@ -1,6 +1,7 @@
 import type { Backoff } from '../core/backoff.js'
 import { demand, demandKnown } from '../core/errors.js'
 import type { OutboxOptions } from './api.js'
+import type { Ports } from './ports.js'
 
 const DEFAULTS = {
   timeoutMs: 30_000,
@@ -73,7 +74,8 @@ export function checkPolicy(policy: unknown, endpoint: string | undefined): void
   )
 }
 
-export function settingsFrom(options: OutboxOptions, baseUrl: string): Settings {
+export function settingsFrom(options: OutboxOptions, ports: Ports): Settings {
+  const { baseUrl, origin: pageOrigin = new URL(baseUrl).origin } = ports
   demand(isName(options?.name), 'name must be a non-empty string')
   demandKnown(options, OPTIONS, 'createOutbox')
   const { user, idempotencyWindowMs = 1 } = options
@@ -86,7 +88,6 @@ export function settingsFrom(options: OutboxOptions, baseUrl: string): Settings 
   demand(idempotencyWindowMs > 0, 'idempotencyWindowMs must be a number above 0')
   const endpoint = options.endpoint && httpUrl(options.endpoint, baseUrl, 'endpoint').href
   checkPolicy(options.onConflict, endpoint)
-  const pageOrigin = new URL(baseUrl).origin
   const named = [endpoint ?? [], options.origins ?? []].flat()
   return {
     ...options,
@@ -95,7 +96,9 @@ export function settingsFrom(options: OutboxOptions, baseUrl: string): Settings 
     ledger: withDefaults(LEDGER, options.ledger),
     endpoint,
     probe: options.probe && httpUrl(options.probe, baseUrl, 'probe').href,
-    baseUrl,
+    get baseUrl() {
+      return ports.baseUrl
+    },
     pageOrigin,
     origins: [pageOrigin, ...named.map((url) => httpUrl(url, baseUrl, 'origins').origin)],
   }

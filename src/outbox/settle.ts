@@ -84,7 +84,8 @@ async function stop(
   if (attempt.cancel && isRefusal(review)) {
     await finish(tx, operation, { outcome: 'cancelled', conflictReason: review.explanation })
   } else if ('merged' in verdict) {
-    await replace(tx, context, operation, review, { ...verdict.merged, merges: (operation.merges ?? 0) + 1 })
+    const merges = (operation.merges ?? 0) + 1
+    await replace(tx, context, operation, review, verdict.merged && { ...verdict.merged, merges })
   } else if (context.awaitedByCaller.has(operation.operationId)) await endsWithCaller(tx, operation, review)
 }
 

@@ -1,14 +1,11 @@
 import { syncTag } from '../browser/host.js'
-import { browserPorts } from '../browser/ports.js'
-import { OWN_REQUEST } from '../browser/transport.js'
-import type { Outbox, OutboxOptions } from '../index.js'
+import { HoldpostError, type Outbox, type OutboxOptions } from '../index.js'
 import { isWrite } from '../outbox/freeze.js'
-import { openOutbox } from '../outbox/outbox.js'
-import { openUserStore, readActiveUser } from '../outbox/session.js'
-import { settingsFrom } from '../outbox/settings.js'
-import { drain, whileSending } from './drain.js'
+import { OWN_REQUEST } from '../outbox/ports.js'
+import { drain } from './drain.js'
 import type { FetchEvent, SyncEvent } from './events.js'
 import { pageFor } from './forms.js'
+import { Outboxes } from './outboxes.js'
 
 export interface WorkerOptions extends Omit<OutboxOptions, 'user'> {
   /** The writes to intercept: a path on this origin with all below it, or a pattern for the whole URL. */
@@ -23,18 +20,7 @@ export interface WorkerOptions extends Omit<OutboxOptions, 'user'> {
  * It acts for the user whom a page opened this name for last.
  */
 export function registerOutbox({ routes = [], queuedPage, ...options }: WorkerOptions): void {
-  const ports = browserPorts(options.name)
-  settingsFrom(options, ports.baseUrl)
-  const users = openUserStore(ports, options.name)
-  const outboxes = new Map<string | undefined, Outbox>()
-
-  async function currentOutbox(): Promise<Outbox> {
-    const user = (await readActiveUser(users)) || undefined
-    const outbox =
-      outboxes.get(user) ?? openOutbox({ ...options, user }, browserPorts(options.name), 'follower')
-    outboxes.set(user, outbox)
-    return outbox
-  }
+  const outboxes = new Outboxes(options)
 
   function isListed({ url, method }: Request): boolean {
     const { origin, pathname } = new URL(url)
@@ -51,23 +37,30 @@ export function registerOutbox({ routes = [], queuedPage, ...options }: WorkerOp
     // An outbox's own requests and probes go straight to the network, past caches and other queues.
     if (request.url.endsWith(OWN_REQUEST)) return event.stopImmediatePropagation()
     if (!isListed(request)) return
-    const response = currentOutbox().then(async (outbox) => {
-      const answer = await outbox.fetch(request)
-      // Keeps the worker alive for the write, where there is no Background Sync to do it.
-      event.waitUntil(whileSending(outbox))
-      return request.mode === 'navigate' ? pageFor(answer, queuedPage) : answer
-    })
-    event.respondWith(response)
+    const answer = async (outbox: Outbox | undefined): Promise<Response> => {
+      if (!outbox) return fetch(request)
+      const response = await outbox.fetch(request)
+      return request.mode === 'navigate' ? pageFor(response, queuedPage) : response
+    }
+    event.respondWith(outboxes.during(event, answer).catch(explainFailure))
   })
 
   addEventListener('sync', (given) => {
     const event = given as SyncEvent
     if (event.tag !== syncTag(options.name)) return
-    const work = async (): Promise<void> => {
-      const outbox = await currentOutbox()
+    const work = async (outbox: Outbox | undefined): Promise<void> => {
       // Failing is how the browser is asked to try again later.
-      if (!(await drain(outbox))) throw new Error('Holdpost has operations left to send')
+      if (outbox && !(await drain(outbox))) throw new Error('Holdpost has operations left to send')
     }
-    event.waitUntil(work())
+    event.waitUntil(outboxes.during(event, work))
   })
+}
+
+/** A rejection would reach the page as "Failed to fetch", without its reason. */
+function explainFailure(error: unknown): Response {
+  if (!(error instanceof HoldpostError)) throw error
+  return Response.json(
+    { title: 'The write was not stored', detail: error.message, code: error.code },
+    { status: 500 },
+  )
 }

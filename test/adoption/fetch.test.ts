@@ -89,6 +89,30 @@ test('reads, and writes that the app does not cover, pass through, even as the g
   expect(server.writes.map(({ path }) => path)).toEqual(['/login', '/api/a'])
 })
 
+test('an outbox that is made after the global fetch was replaced sends to the network', async () => {
+  const { tab, bodies } = await setUp()
+  const stored = await tab.evaluate(async () => {
+    const first = outbox
+    first.pause()
+    window.fetch = first.fetch
+    start({ name: 'second' })
+    await outbox.settled(
+      (await outbox.submit({ entityId: 'e', method: 'PUT', url: '/api/a', body: 'x' })).operationId,
+    )
+    return first.list()
+  })
+  expect([stored, bodies()]).toEqual([[], ['x']])
+})
+
+test('a relative URL resolves against where the page is at the call', async () => {
+  const { server, tab } = await setUp()
+  await tab.evaluate(async () => {
+    history.pushState(null, '', '/notes/2/')
+    await outbox.fetch('comments', { method: 'POST' })
+  })
+  await expect.poll(() => server.writes).toMatchObject([{ path: '/notes/2/comments' }])
+})
+
 test('a signal rejects the call, and cancels a write that has not left', async () => {
   const { server, tab, bodies } = await setUp()
   let release: (response: Response) => void

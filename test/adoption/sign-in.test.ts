@@ -107,7 +107,10 @@ test('no credential is stored, and one that nothing can supply later is refused'
   server.down = true
   const stored = await tab.evaluate(async () => {
     await save('kept', { headers: { Authorization: 'given-secret', 'X-CSRF-Token': 'csrf-secret' } })
-    await outbox.fetch('/api/a', { method: 'POST', headers: { 'X-Api-Key': 'key-secret' } })
+    await outbox.fetch('/api/a', {
+      method: 'POST',
+      headers: { 'X-Api-Key': 'key-secret', 'Private-Token': 'a-secret' },
+    })
     return everythingStored()
   })
   expect(stored).toContain('kept')

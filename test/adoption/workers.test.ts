@@ -150,6 +150,29 @@ test('a real Background Sync event drains the queue with no page open, as the la
   ])
 })
 
+test('after a sign-out that destroyed the queue, the worker stores nothing for nobody', async () => {
+  const { server, tab } = await setUp('/holdpost.js')
+  server.down = true
+  const outcome = await tab.evaluate(async () => {
+    start({ user: 'ann', currentUser: () => 'ann' })
+    await outbox.flush()
+    await outbox.destroy()
+    return fetch('/api/notes', { method: 'POST', body: 'x' }).then(
+      ({ status }) => status,
+      ({ name }) => name,
+    )
+  })
+  expect(outcome).toBe('TypeError')
+})
+
+test('a write that the worker cannot store is answered with the reason', async () => {
+  const { tab } = await setUp('/holdpost.js')
+  const problem = await tab.evaluate(async () =>
+    (await fetch(`/api/${'x'.repeat(17_000)}`, { method: 'POST' })).json(),
+  )
+  expect(problem).toMatchObject({ code: 'invalid_input', detail: expect.stringContaining('url is over') })
+})
+
 describe('the open page drains the queue when Background Sync', () => {
   test.each([
     ['is absent', '/holdpost.js', 'delete ServiceWorkerRegistration.prototype.sync'],

@@ -218,6 +218,17 @@ test('an endpoint that is not there shows in the status, while writes go on as p
   ])
 })
 
+test('an endpoint that is away during a deploy turns no write in doubt into a review', async () => {
+  const rig = await holdpostRig()
+  loseWrites(rig)
+  const [id] = await backlog(rig, [count('1')])
+  rig.link.through = () => new Response(null, { status: 404 })
+  await rig.outbox.flush()
+  rig.link.through = rig.app.fetch
+  await rig.outbox.flush()
+  expect([(await rig.outbox.receipt(id))?.outcome, await rig.texts()]).toEqual(['committed', ['1']])
+})
+
 test('an app shell that answers for the endpoint holds the queue, and the status says why', async () => {
   const rig = await holdpostRig()
   rig.link.through = () => new Response('<!doctype html><title>App</title>')

@@ -1,3 +1,4 @@
+import { viewList } from 'holdpost'
 import { expect, test } from 'vitest'
 import { restRig, reviewOf } from './rig.js'
 
@@ -57,6 +58,19 @@ test('both spellings are one lane, one draft and one view', async () => {
     entityId: 'note/n7',
     value: { n: 1, m: 2 },
   })
+})
+
+test('a prefix with a local id still finds its rows and drafts once the id is known', async () => {
+  const { outbox, device, id, submit } = await family(() => Response.json({ id: 42 }))
+  const prefix = `note/${id}/comment/`
+  await submit({ entityId: `${prefix}1`, body: { text: 'queued' }, baseRevision: '"9"' })
+  await outbox.draft(`${prefix}2`).set('typed')
+  device.setOnline(true)
+  await outbox.flush()
+  expect(await viewList(outbox, { prefix, items: [], idOf: String })).toMatchObject([
+    { entityId: 'note/42/comment/1', id: '1' },
+  ])
+  expect(await outbox.drafts({ prefix })).toHaveLength(1)
 })
 
 test('children wait for a parent in review, say why, and follow once it is mended', async () => {

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { note, restRig, reviewOf } from './rig.js'
+import { deviceFor, note, restRig, reviewOf } from './rig.js'
 
 const post = (rest = {}) => ({
   entityId: 'order',
@@ -133,6 +133,42 @@ test('an app can classify replies and say where the id and the revision are', as
   outbox.resume()
   await expect.poll(() => outbox.status.needsReview).toBe(1)
   expect(writes()[1]).toMatchObject({ url: '/orders/a%20b', headers: { 'if-match': 'v7' } })
+})
+
+test('a refused DELETE is no commit, though its URL answers GET with 404', async () => {
+  const { outbox, nextWrite } = await restRig()
+  nextWrite(new Response(null, { status: 412 }))
+  await outbox.submit(note(undefined, { method: 'DELETE', baseRevision: '"1"' }))
+  expect((await reviewOf(outbox))?.review.reason).toBe('conflict')
+})
+
+test('the ETag that a framework puts on an error is not taken for their revision', async () => {
+  const { outbox, seed, nextWrite } = await restRig()
+  seed('/notes/1', { title: 'Theirs' }, 2)
+  nextWrite(Response.json({ current: { title: 'Theirs' } }, { status: 412, headers: { etag: 'W/"1f-x"' } }))
+  await outbox.submit(note({ title: 'Mine' }, { baseRevision: '"1"' }))
+  expect((await reviewOf(outbox)).review.theirsRevision).toBe('"2"')
+})
+
+test('own saves do not conflict on a server that gives no ETag for a write', async () => {
+  const { server, seed, stored } = await restRig()
+  seed('/notes/1', { n: 0 })
+  const withoutEtag = async (request) => {
+    const response = await fetch(request)
+    return request.method === 'PUT' && response.ok ? new Response(null, { status: 204 }) : response
+  }
+  const outbox = deviceFor(withoutEtag, {}, { baseUrl: server.url }).open()
+  await Promise.all([1, 2, 3].map((n) => outbox.submit(note({ n }, { baseRevision: '"1"' }))))
+  await outbox.flush()
+  expect(stored('/notes/1')).toEqual({ n: 3 })
+})
+
+test('a route whose probe always fails does not starve the other lanes', async () => {
+  const device = deviceFor(({ url }) => new Response(null, { status: url.endsWith('/orders') ? 502 : 204 }))
+  const outbox = device.open()
+  const [, { operationId }] = await Promise.all([outbox.submit(post()), outbox.submit(note({}))])
+  await device.clock.advance(60_000)
+  expect((await outbox.receipt(operationId))?.outcome).toBe('committed')
 })
 
 test('a web page that keeps coming while the probe is healthy ends in a review', async () => {

@@ -100,6 +100,16 @@ describe('merging', () => {
     expect(stored('/notes/1')).toEqual({ title: 'AB', text: 'theirs' })
   })
 
+  test('keeps an undo of the other side’s edit, made on the merged result', async () => {
+    const saves = [{ ...base, title: 'A' }]
+    const { outbox, seed, stored } = await conflict(saves, { ...base, text: 'theirs' }, merging)
+    const merged = stored('/notes/1')
+    seed('/notes/1', { ...merged, tag: 'new' }, 4)
+    await outbox.submit(note(saves[0], { baseRevision: '"3"', baseValue: merged }))
+    await outbox.flush()
+    expect(stored('/notes/1')).toEqual({ ...saves[0], tag: 'new' })
+  })
+
   test('keeps an undo of its own earlier save', async () => {
     const { stored } = await conflict([{ ...base, title: 'A' }, base], { ...base, text: 'theirs' }, merging)
     expect(stored('/notes/1')).toEqual({ title: 'Plan', text: 'theirs' })
