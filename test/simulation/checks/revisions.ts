@@ -52,10 +52,14 @@ function inheritSeen(operation: Operation): void {
   const followed = earlier.find(
     (other) => other.id === record.follows && hasSeen(operation, other.write.value),
   )
+  const sameDraft = earlier.findLast(
+    (other) => record.draft && other.record.draft && hasSeen(operation, other.write.value),
+  )
   const marks = [
     ...(own?.record.draft ? marksIn(own.write.value) : []),
     ...(beneath?.write.seen ?? []),
     ...(followed?.write.seen ?? []),
+    ...(sameDraft?.write.seen ?? []),
   ]
   for (const mark of marks) write.seen?.add(mark)
 }

@@ -47,7 +47,11 @@ export function expectView(tab: Tab, entityId: string, data: Read): (shown: Valu
       // What took effect unknown to the client, and ended in a review, is shown again until that is settled.
       const isDisowned =
         !last.receipt && operations.some((own) => own.effects.length && (own !== last || isRefused(own)))
-      const most = Math.max(1, effects + +isDisowned)
+      // An earlier write that had run and was sent again lands after this one, so its revision misplaces it.
+      const isOvertaken = before.some(
+        (other) => other.position < last.position && other.isAbandoned && other.effects.length,
+      )
+      const most = Math.max(1, effects + +(isDisowned || isOvertaken))
       if (effects && !(data.value.hits as number[]).includes(id)) world.count('checked: view of stale data')
       if (effects && !last.receipt) world.count('checked: view in doubt')
       if (times > most) fail(`shows w${id} ${times} times`)
