@@ -233,16 +233,12 @@ export class Drafts {
         payload: { ...frozen.payload, baseValue: toJson(baseValue, 'baseValue') },
         draft: { line, revision },
       })
+      const mark = { revision, payloadHash, operationId }
       if (isCurrent) {
-        saveDraft(tx, {
-          ...draft,
-          clean: false,
-          follows: operationId,
-          submitted: { revision, payloadHash, operationId },
-        })
+        saveDraft(tx, { ...draft, clean: false, follows: operationId, submitted: mark })
         const seen = this.#seen.get(name)
         if (seen && seen.revision >= revision) seen.follows = operationId
-      }
+      } else if (!submitted) saveDraft(tx, { ...draft, submitted: mark })
       return { operationId }
     })
   }

@@ -29,6 +29,14 @@ test('a double click is one operation, and later typing stays through the receip
   expect(await outbox.drafts()).toMatchObject([{ entityId: 'note/1' }])
 })
 
+test('a double click is one operation, though a refetch lands before either is stored', async () => {
+  const { draft } = await loaded()
+  const clicks = Promise.all([draft.submit(put), draft.submit(put)])
+  await draft.load({ value: { text: 'theirs' }, baseRevision: '"2"' })
+  const [first, second] = await clicks
+  expect(second).toEqual(first)
+})
+
 test('saves made offline chain across a reload', async () => {
   const { outbox, device, draft, stored } = await loaded()
   device.setOnline(false)
