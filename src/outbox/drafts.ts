@@ -80,6 +80,8 @@ export class Drafts {
   /** Rejects while the stored value is older than the last one that was set. */
   readonly #stored = new Map<string, Promise<unknown>>()
 
+  readonly #lastSubmit = new Map<string, (DraftRecord['submitted'] & { line: number }) | undefined>()
+
   constructor(context: Context) {
     this.#context = context
   }
@@ -207,6 +209,7 @@ export class Drafts {
     const { database, queue, settings } = this.#context
     // The value is read in the order of the calls, before later typing. Hashing must wait outside.
     const reading = database.read(async (tx) => mustExist(await readDraft(tx, name)))
+    const lastAtCall = this.#lastSubmit.get(name)
     let read: DraftRecord
     const captured = Promise.all([reading, this.#stored.get(name)]).then(([draft]) => {
       read = draft
@@ -220,25 +223,31 @@ export class Drafts {
       const { line, revision } = read
       const { payloadHash } = frozen
       const { submitted } = draft
-      if (submitted?.revision === revision && submitted.payloadHash === payloadHash) {
-        return { operationId: submitted.operationId }
-      }
+      const last = this.#lastSubmit.get(name)
+      // Stored since this call, and perhaps unknown to a draft that another tab or a refetch has moved on.
+      const sibling = last !== lastAtCall && last?.line === line ? last : undefined
+      const twin = [submitted, sibling].find(
+        (mark) => mark?.revision === revision && mark.payloadHash === payloadHash,
+      )
+      if (twin) return { operationId: twin.operationId }
       // A receipt or another submit may have moved this line's base on since the read.
       const isCurrent = draft.line === line && (submitted?.revision ?? 0) <= revision
       const { baseRevision, baseValue, follows } = isCurrent ? draft : read
       const operationId = await queue.append(tx, {
         ...frozen,
         baseRevision: baseRevision === undefined ? frozen.baseRevision : baseRevision,
-        follows,
+        follows: isCurrent ? follows : (sibling?.operationId ?? follows),
         payload: { ...frozen.payload, baseValue: toJson(baseValue, 'baseValue') },
         draft: { line, revision },
       })
       const mark = { revision, payloadHash, operationId }
+      this.#lastSubmit.set(name, { ...mark, line })
+      tx.undo.push(() => this.#lastSubmit.set(name, last))
       if (isCurrent) {
         saveDraft(tx, { ...draft, clean: false, follows: operationId, submitted: mark })
         const seen = this.#seen.get(name)
         if (seen && seen.revision >= revision) seen.follows = operationId
-      } else if (!submitted) saveDraft(tx, { ...draft, submitted: mark })
+      }
       return { operationId }
     })
   }

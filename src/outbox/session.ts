@@ -50,9 +50,12 @@ export class Session {
     if (!user) return true
     this.#openedAt = at
     const isLatest = await this.#store.transact('readwrite', async (tx) => {
-      const { at: theirs = 0 } = ((await tx.get('meta', 'user')) ?? {}) as ActiveUser
-      // A time that has yet to come is from before the clock stepped back.
-      if (at < theirs && theirs <= this.#clock.now()) return false
+      const { at: theirs = 0, user: active = user } = ((await tx.get('meta', 'user')) ?? {}) as ActiveUser
+      const now = this.#clock.now()
+      // A time that has yet to come is from before the clock stepped back. If this tab was held up
+      // across that step, nothing tells who came last, and the other user stays.
+      const wasHeldUp = Math.abs(now - at) > FRESH_MS && active !== user
+      if (at < theirs ? theirs <= now || wasHeldUp : wasHeldUp && now < at) return false
       tx.put('meta', { key: 'user', user, at })
       return true
     })
@@ -76,9 +79,10 @@ export class Session {
     const { user, headers, currentUser, origins } = this.#settings
     const given = origins.includes(originOf(url)) ? await headers?.({ user }) : undefined
     // Asked last, since a sign-in may change while a token is fetched.
-    if (user) {
-      if (this.#openedAt !== undefined) await this.open(this.#openedAt)
-      if (currentUser && (await currentUser()) !== user) this.signOut()
+    if (user && this.#openedAt !== undefined) await this.open(this.#openedAt)
+    if (user && currentUser && (await currentUser()) !== user) {
+      this.signOut()
+      throw new WrongUser()
     }
     const askedAt = this.#clock.now()
     const [active] = await Promise.all([user && readActiveUser(this.#store), lastCheck?.()])

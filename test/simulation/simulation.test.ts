@@ -70,3 +70,11 @@ describe('a planted bug', () => {
     await expect(simulate({ first: 1, bug })).rejects.toThrow('Cannot plant the bug')
   })
 })
+
+test.each([2556, 61_751, 66_265, 87_350, 93_799, 95_080])(
+  'seed %i, which reaches a rare race of a frozen tab, violates no check',
+  async (seed) => {
+    const { seeds, failures } = await simulate({ first: seed, last: seed })
+    expect([seeds, failures.map(describeFailure)]).toEqual([1, []])
+  },
+)

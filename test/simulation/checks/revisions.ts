@@ -55,7 +55,10 @@ function inheritSeen(operation: Operation): void {
   const sameDraft = earlier.findLast(
     (other) => record.draft && other.record.draft && hasSeen(operation, other.write.value),
   )
+  const last = earlier.at(-1)
+  const coalesced = record.coalesce && last?.record.coalesce && last.record.follows === record.follows
   const marks = [
+    ...(coalesced && hasSeen(operation, last.write.value) ? (last.write.seen ?? []) : []),
     ...(own?.record.draft ? marksIn(own.write.value) : []),
     ...(beneath?.write.seen ?? []),
     ...(followed?.write.seen ?? []),
