@@ -1,75 +1,27 @@
-import { demand, demandKnown, HoldpostError, ignore, messageOf } from '../core/errors.js'
+import { demandKnown, HoldpostError, ignore } from '../core/errors.js'
 import { LAST_ID } from '../core/ids.js'
 import { equal, isObject, toJson } from '../core/json.js'
-import type { Base, DraftRecord, DraftVersion } from '../core/records.js'
+import type { Base, DraftRecord } from '../core/records.js'
 import type { DraftState } from '../core/types.js'
 import type { Draft, WriteRequest } from './api.js'
 import type { Context } from './context.js'
+import {
+  copy,
+  edit,
+  isDirty,
+  mustExist,
+  readDraft,
+  restart,
+  saveDraft,
+  stateOf,
+  versionOf,
+} from './draft-records.js'
 import { capture, checkEntityId, REQUEST_OPTIONS } from './freeze.js'
 import { storedName } from './local-ids.js'
 import type { Transaction } from './transaction.js'
 
 // How long a read that began before a receipt may take to arrive.
 const SLOW_READ_MS = 60_000
-
-export function isDirty(draft: DraftRecord | undefined): boolean {
-  return !!draft && !draft.clean && draft.submitted?.revision !== draft.revision
-}
-
-function stateOf<Value>(draft: DraftRecord): DraftState<Value> {
-  const { entityId, value, revision, baseRevision, baseValue } = draft
-  const clashes = draft.clashes.map((clash) => clash.value)
-  return {
-    entityId,
-    value,
-    revision,
-    baseRevision,
-    baseValue,
-    dirty: isDirty(draft),
-    clashes,
-  } as DraftState<Value>
-}
-
-function versionOf({ value, baseRevision, baseValue, follows }: DraftVersion): DraftVersion {
-  return { value, baseRevision, baseValue, follows }
-}
-
-function copy<Value>(value: Value): Value {
-  demand(value !== undefined, 'A draft needs a value')
-  try {
-    return structuredClone(value)
-  } catch (error) {
-    throw new HoldpostError('invalid_input', `The draft cannot be stored: ${messageOf(error)}`, error)
-  }
-}
-
-/** A draft that is absent or discarded has no value, and keeps counting its revisions. */
-async function readDraft(tx: Transaction, name: string, toWrite?: boolean): Promise<DraftRecord> {
-  const entityId = await storedName(tx, name, toWrite)
-  const stored = await tx.store.get('drafts', entityId)
-  return stored ?? { entityId, value: undefined, revision: 0, line: 0, clean: true, clashes: [] }
-}
-
-function saveDraft(tx: Transaction, draft: DraftRecord): void {
-  tx.store.put('drafts', draft)
-  tx.entityIds.add(draft.entityId)
-}
-
-function mustExist(draft: DraftRecord): DraftRecord {
-  if (draft.value === undefined)
-    throw new HoldpostError('no_draft', `${draft.entityId} has no draft: call load or set first`)
-  return draft
-}
-
-function edit(draft: DraftRecord, value: unknown, writer?: string): void {
-  Object.assign(draft, { value, writer, clean: false, revision: draft.revision + 1 })
-}
-
-/** Gives the draft a value with a base of its own, which earlier submits' receipts must not advance. */
-function restart(draft: DraftRecord, version: DraftVersion, writer?: string): void {
-  edit(draft, version.value, writer)
-  Object.assign(draft, versionOf(version), { line: draft.revision, submitted: undefined })
-}
 
 export class Drafts {
   readonly #context: Context
