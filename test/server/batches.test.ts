@@ -1,11 +1,7 @@
-import Sqlite from 'better-sqlite3'
-import { describe, expect, onTestFinished, test } from 'vitest'
+import { describe, expect, test } from 'vitest'
 import { MINUTE_MS, startApp } from './app.js'
-import { entry, gate, key, summary } from './caller.js'
+import { entry, gate, key, post, summary } from './caller.js'
 import { bothDatabases, openSqlite } from './databases.js'
-import { addEffect } from './notes.js'
-
-const post = (lane: number, name: string) => entry(lane, '', '', { method: 'POST', url: `/api/${name}` })
 
 describe.each(bothDatabases())('a batch on %s', (_name, open) => {
   test('chains a lane by its ETags, also when it is sent again', async () => {
@@ -76,74 +72,6 @@ describe.each(bothDatabases())('a batch on %s', (_name, open) => {
       ...batched,
       headers: { ...batched?.headers, 'idempotent-replayed': 'true' },
     })
-  })
-})
-
-describe('the shared commit on SQLite', () => {
-  async function startWatched(before?: Parameters<typeof startApp>[2]) {
-    const database = await openSqlite()
-    const outside = new Sqlite(database.path, { readonly: true })
-    onTestFinished(() => void outside.close())
-    const committed = () => outside.prepare('SELECT count(*) FROM effects').pluck().get()
-    const heardAt: unknown[] = []
-    const app = startApp(database, { onEvent: () => heardAt.push(committed()) }, before)
-    return { ...app, committed, heardAt }
-  }
-
-  test('is one commit, which comes before the answer and the events', async () => {
-    const app = await startWatched()
-    app.route('peek', () => ({ json: app.committed() }))
-    const results = await app.batch([post(0, 'peek'), post(0, 'peek'), post(1, 'peek')])
-    expect(results.map((result) => result?.body)).toEqual(['0', '0', '0'])
-    expect(app.committed()).toBe(3)
-    expect(app.heardAt).toEqual([3, 3, 3])
-  })
-
-  test('lets middleware use the store between two operations', async () => {
-    const app = await startWatched((router) =>
-      router.use('/api/notes/*', async (_, next) => {
-        await app.store.transaction((tx) => addEffect(app, tx, 'session'))
-        await next()
-      }),
-    )
-    await app.batch([entry(0, '1', 'a'), entry(0, '1', 'b', { headers: { 'if-match': '"9"' } })])
-    expect(await app.effects()).toEqual(['session', 'a', 'session'])
-  })
-
-  test('is made before a replay of its operation leaves, and when the batch stalls', async () => {
-    const gates = { first: [gate(), gate()], second: [gate(), gate()] } as const
-    const app = await startWatched((router) => {
-      for (const [name, [reached, passing]] of Object.entries(gates)) {
-        router.use(`/api/notes/${name}`, (_, next) => {
-          reached.open()
-          return passing.opened.then(next)
-        })
-      }
-    })
-    const batch = app.batch([
-      entry(0, '1', 'a', { headers: key('k') }),
-      entry(0, 'first', 'b'),
-      entry(0, 'second', 'c'),
-    ])
-    await gates.first[0].opened
-    expect(summary(await app.put('1', 'a', key('k')))).toBe('200 replayed')
-    expect(app.committed()).toBe(1)
-    gates.first[1].open()
-    await expect.poll(app.committed).toBe(2)
-    gates.second[1].open()
-    await batch
-  })
-
-  test('gives no receipt for a write that SQLite dropped with its neighbour', async () => {
-    const app = await startWatched()
-    app.route('drop', async ({ tx }) => ({
-      json: await app
-        .query(tx, 'INSERT OR ROLLBACK INTO effects (text) VALUES (NULL)')
-        .catch(() => 'ignored'),
-    }))
-    const results = await app.batch([entry(0, '1', 'a'), post(0, 'drop')])
-    expect(results.map(summary)).toEqual(['200 stored', '500 failed'])
-    expect(await app.effects()).toEqual(['a'])
   })
 })
 

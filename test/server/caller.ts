@@ -66,6 +66,9 @@ export function entry(
   return { lane, method: 'PUT', url: `/api/notes/${id}`, body: JSON.stringify({ text }), ...more, headers }
 }
 
+export const post = (lane: number, name: string) =>
+  entry(lane, '', '', { method: 'POST', url: `/api/${name}` })
+
 export const key = (value: string) => ({ 'idempotency-key': value })
 
 /** The status, the problem and whether there is a receipt, as in `412 conflict stored` or `200 replayed`. */

@@ -1,5 +1,5 @@
 import { Buffer } from 'node:buffer'
-import { createHash } from 'node:crypto'
+import { hash } from 'node:crypto'
 import { RECEIPT, REPLAYED } from '../../protocol/headers.js'
 import { type Answer, isFinal, NO_BYTES } from './answer.js'
 import { within } from './deadline.js'
@@ -18,7 +18,7 @@ export interface Attempt<Tx> {
 }
 
 export function fingerprintOf(method: string, target: string, body: Uint8Array): Uint8Array {
-  return createHash('sha256').update(`${method} ${target}\n`).update(body).digest()
+  return hash('sha256', Buffer.concat([Buffer.from(`${method} ${target}\n`), body]), 'buffer')
 }
 
 /** Runs the attempt unless its key is known, and commits its writes and its receipt together. */
@@ -35,9 +35,10 @@ export async function runOnce<Tx>(settings: Settings<Tx>, attempt: Attempt<Tx>):
     if (answer.status >= 400) await within(settings, settings.timeoutMs, 'Undoing', transaction.undo())
     if (!claim) return await commit(settings, transaction, attempt, outcomeOf(answer))
 
-    const { status, headers, body } = answer
+    const { status, headers, body, cookies } = answer
     const receipt = { fingerprint, status, headers, body, storedAt: Math.floor(settings.now()) }
-    const outcome = outcomeOf({ ...answer, headers: { ...headers, [RECEIPT]: String(receipt.storedAt) } })
+    const stamped = Object.assign({}, headers, { [RECEIPT]: String(receipt.storedAt) })
+    const outcome = outcomeOf({ status, headers: stamped, body, cookies })
     return await commit(settings, transaction, attempt, outcome, receipt)
   } finally {
     await transaction.rollback()
@@ -102,7 +103,9 @@ async function commit<Tx>(
   outcome: Outcome,
   receipt?: StoredReceipt,
 ): Promise<Outcome> {
-  if (shareCommit && transaction.commitLater) return { ...outcome, flush: transaction.commitLater(receipt) }
-  await within(settings, settings.timeoutMs, 'The commit', transaction.commit(receipt))
+  if (shareCommit && transaction.commitLater)
+    return Object.assign(outcome, { flush: transaction.commitLater(receipt) })
+  // A store may share even this commit, and then it can wait for one more handler.
+  await within(settings, 2 * settings.timeoutMs, 'The commit', transaction.commit(receipt))
   return outcome
 }

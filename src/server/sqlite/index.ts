@@ -7,6 +7,7 @@ import {
   type StoredReceipt,
   type StoreTransaction,
 } from '../core/store.js'
+import { watchHazards } from './hazards.js'
 import { lender } from './loan.js'
 import { prepareSchema } from './schema.js'
 import { SharedCommit } from './shared-commit.js'
@@ -50,17 +51,23 @@ export function createSqliteStore(options: SqliteStoreOptions): SqliteStore {
   const savepoint = database.prepare('SAVEPOINT holdpost')
   const release = database.prepare('RELEASE holdpost')
   const rollBackToSavepoint = database.prepare('ROLLBACK TO holdpost')
+  const hasHazards = watchHazards(database)
   let current: SharedCommit | undefined
+  /** A handler's own SQL can be a hazard too, which shows only when it strikes. */
+  let hasSunk = false
+  let mayGather = false
 
   function start(claim: Claim | undefined, endTurn: () => void): StoreTransaction<SqliteTx> {
     // The app's own work starts afresh, so that it cannot fail for what a batch wrote.
-    if (!claim) current?.commitForOthers()
+    if (!claim || current?.isDue) current?.commitForOthers()
     if (!current?.isOpen) {
+      hasSunk ||= !!current?.sankOthers
       beginImmediate.run()
       current = new SharedCommit(database, turns)
+      mayGather = !!claim && !hasSunk && !hasHazards()
     }
     const shared = current
-    const state = claim ? tables.find(claim) : { receipt: undefined, floor: NO_FLOOR, running: false }
+    const state = claim ? tables.find(claim) : { receipt: undefined, floor: NO_FLOOR }
     savepoint.run()
     const loan = lend()
     let ended = false
@@ -84,13 +91,16 @@ export function createSqliteStore(options: SqliteStoreOptions): SqliteStore {
     }
 
     return {
-      ...state,
+      receipt: state.receipt,
+      floor: state.floor,
+      running: false,
       tx: loan.tx,
       async undo() {
         takeBack()
         rollBackToSavepoint.run()
       },
-      commit: async (receipt) => finish(receipt, () => shared.commit()),
+      commit: async (receipt) =>
+        finish(receipt, () => (mayGather ? shared.commitWithArrivals() : shared.commit())),
       commitLater: (receipt) => finish(receipt, () => shared.commitSoon()),
       rollback() {
         if (ended) return

@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises'
 import type { Database } from 'better-sqlite3'
 import type { Flush } from '../core/store.js'
 import type { Turns } from './turns.js'
@@ -7,24 +8,30 @@ const MAX_OPEN_MS = 100
 
 /** One SQLite transaction, in which the store's transactions are savepoints that follow each other. */
 export class SharedCommit {
+  /** Somebody waits for the commit, so whoever has the next turn makes it first. */
+  isDue = false
+  isOpen = true
+  /** Set when it was lost while a finished savepoint waited for it. */
+  sankOthers = false
   readonly #database: Database
   readonly #turns: Turns
-  #ended = false
+  readonly #ended: Promise<void>
+  #onEnd?: () => void
   #failure: Error | undefined
   #timer: NodeJS.Timeout | undefined
+  #gathering: Promise<void> | undefined
 
   constructor(database: Database, turns: Turns) {
     this.#database = database
     this.#turns = turns
-  }
-
-  get isOpen(): boolean {
-    return !this.#ended
+    this.#ended = new Promise((resolve) => {
+      this.#onEnd = resolve
+    })
   }
 
   /** Whether an earlier savepoint waits for this commit. */
   get isAwaited(): boolean {
-    return this.#timer !== undefined
+    return this.#timer !== undefined || this.#gathering !== undefined
   }
 
   /** Call it while holding the turn. */
@@ -35,7 +42,7 @@ export class SharedCommit {
 
   /** A failure goes only to those who await the flush. */
   commitForOthers(): void {
-    if (this.#ended) return
+    if (!this.isOpen) return
     try {
       this.#database.exec('COMMIT')
       this.#end()
@@ -44,22 +51,39 @@ export class SharedCommit {
     }
   }
 
+  /** Commits once the requests that have reached the process by now have had their turn. */
+  commitWithArrivals(): Promise<void> {
+    this.#gathering ??= setImmediate().then(this.#flush)
+    return this.#gathering
+  }
+
   commitSoon(): Flush {
-    this.#timer ??= setTimeout(() => this.#turns.run(() => this.commitForOthers()), MAX_OPEN_MS)
+    this.#timer ??= setTimeout(() => this.#askForCommit(), MAX_OPEN_MS)
     return this.#flush
   }
 
   abandon(cause?: unknown): void {
-    if (this.#ended) return
+    if (!this.isOpen) return
     this.#end()
+    this.sankOthers = this.isAwaited
     this.#failure = cause instanceof Error ? cause : new Error('SQLite rolled the transaction back.')
     if (this.#database.inTransaction) this.#database.exec('ROLLBACK')
   }
 
-  readonly #flush: Flush = async () => (this.#ended ? this.commit() : this.#turns.run(() => this.commit()))
+  readonly #flush: Flush = async () => {
+    this.#askForCommit()
+    await this.#ended
+    if (this.#failure) throw this.#failure
+  }
+
+  #askForCommit(): void {
+    this.isDue = true
+    void this.#turns.run(() => this.commitForOthers())
+  }
 
   #end(): void {
-    this.#ended = true
+    this.isOpen = false
     clearTimeout(this.#timer)
+    this.#onEnd?.()
   }
 }

@@ -10,7 +10,7 @@ interface PrunedRow {
 }
 
 export interface ReceiptTables {
-  find(claim: Claim): KeyState
+  find(claim: Claim): Omit<KeyState, 'running'>
   insert(claim: Claim, receipt: StoredReceipt): void
   prune(storedBefore: number, limit: number): number
 }
@@ -46,7 +46,6 @@ export function receiptTables(database: Database): ReceiptTables {
       return {
         receipt: row && { ...row, headers: JSON.parse(row.headers) },
         floor: (send && selectFloor.get(user, send.clientId)) ?? NO_FLOOR,
-        running: false,
       }
     },
     insert({ user, key, send }, { fingerprint, status, headers, body, storedAt }) {
