@@ -64,7 +64,7 @@ export interface EnvelopeReply {
   results: (EnvelopeResult | null)[]
 }
 
-export function findRoute<Route extends WrappedRoute>(
+export function findRoute<Route extends Pick<WrappedRoute, 'method' | 'path'>>(
   routes: readonly Route[],
   method: string,
   pathname: string,

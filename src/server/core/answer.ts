@@ -72,7 +72,7 @@ export async function readReply(reply: Reply): Promise<Answer> {
   const answer = answerWith(status, new Headers(headers), NO_BYTES)
   if (json === undefined) return answer
   if (!hasBody(status)) throw new TypeError(`A ${status} reply cannot have a body.`)
-  return { ...answer, ...jsonAnswer(status, json, answer.headers) }
+  return Object.assign(answer, jsonAnswer(status, json, answer.headers))
 }
 
 export function answerWith(status: number, headers: Headers, body: Uint8Array): Answer {

@@ -137,7 +137,7 @@ export class Batch {
       throw new Refusal('not-batchable', 'No route that takes batches has this method and path.')
     }
     const body = text ? Buffer.from(text) : undefined
-    const headers = { ...this.#inherited, ...own, 'content-length': String(body?.length ?? 0) }
+    const headers = Object.assign({}, this.#inherited, own, { 'content-length': String(body?.length ?? 0) })
     return { method, url, headers, body }
   }
 

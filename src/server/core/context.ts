@@ -29,7 +29,7 @@ export async function callHandler<Tx>(
   { answerError }: Settings<Tx>,
   route: Route,
   conditions: Conditions,
-  facts: Omit<HandlerContext<Tx>, 'checkRevision'>,
+  { tx, user, params, key, editedAt }: Omit<HandlerContext<Tx>, 'checkRevision'>,
   handle: Handle<Tx>,
 ): Promise<Answer> {
   if (conditions.ageMs !== undefined && !route.lastWriteWins) {
@@ -38,11 +38,11 @@ export async function callHandler<Tx>(
   // Remembered, so that a handler's own catch block cannot turn a conflict into a success or a 500.
   let loss: Refusal | undefined
   const checkRevision = (current: Current | null | undefined): void => {
-    loss ??= judgeRevision(conditions, facts.editedAt, current)
+    loss ??= judgeRevision(conditions, editedAt, current)
     if (loss) throw loss
   }
   try {
-    const reply = await handle({ ...facts, checkRevision })
+    const reply = await handle({ tx, user, params, key, editedAt, checkRevision })
     return loss?.answer ?? (await readReply(reply))
   } catch (error) {
     if (loss) return loss.answer

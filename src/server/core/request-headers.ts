@@ -6,7 +6,7 @@ import type { Claim } from './store.js'
 export type HeaderReader = (name: string) => string | undefined
 
 const MAX_KEY_LENGTH = 255
-const QUOTED_KEY = /^"((?:[ !#-[\]-~]|\\["\\])+)"$/
+const QUOTED_KEY = /^"([ !#-[\]-~]*(?:\\["\\][ !#-[\]-~]*)*)"$/
 /** No comma, so that two headers that a proxy joined are not taken for one key or revision. */
 const BARE_WORD = /^[!#-+\--~]+$/
 const SEND_NUMBER = /^([\w.~-]{1,64})\/(\d{1,15})$/
@@ -29,8 +29,9 @@ export function parseClaim(user: string, key: string, send: string | undefined):
 }
 
 function parseKey(value: string): string {
-  const key = BARE_WORD.test(value) ? value : QUOTED_KEY.exec(value)?.[1]?.replace(/\\(.)/g, '$1')
-  if (key === undefined || key.length > MAX_KEY_LENGTH) {
+  const key =
+    value[0] === '"' ? QUOTED_KEY.exec(value)?.[1]?.replace(/\\(.)/g, '$1') : BARE_WORD.exec(value)?.[0]
+  if (!key || key.length > MAX_KEY_LENGTH) {
     throw malformed(KEY, `1 to ${MAX_KEY_LENGTH} printable ASCII characters, quoted or bare`)
   }
   return key

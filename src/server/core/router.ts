@@ -41,12 +41,15 @@ export function inheritedHeaders(callerHeaders: Iterable<[string, string]>): Rec
 
 /** For a router that takes the first match. A path with a wildcard is taken to be middleware. */
 export function isShadowedIn(routes: readonly RouterRoute[], wrapped: WrappedRoute, url: URL): boolean {
-  const candidates = routes
-    .filter(({ method, path }) => method === wrapped.method && !path.includes('*'))
-    .map((route) => ({ ...wrapped, path: route.path }))
-  const decoded = url.pathname.replace(/[^/]*%[^/]*/g, (part) => decodeSegment(part).replaceAll('/', '%2F'))
-  return [url.pathname, decoded].some((pathname) => {
-    const first = findRoute(candidates, wrapped.method, pathname)
-    return first !== undefined && shapeOf(first.path) !== shapeOf(wrapped.path)
-  })
+  const candidates = routes.filter(({ method, path }) => method === wrapped.method && !path.includes('*'))
+  const isCaught = (pathname: string): boolean => {
+    const path = findRoute(candidates, wrapped.method, pathname)?.path ?? wrapped.path
+    return path !== wrapped.path && shapeOf(path) !== shapeOf(wrapped.path)
+  }
+  const { pathname } = url
+  return isCaught(pathname) || (pathname.includes('%') && isCaught(decodedPath(pathname)))
+}
+
+function decodedPath(pathname: string): string {
+  return pathname.replace(/[^/]*%[^/]*/g, (part) => decodeSegment(part).replaceAll('/', '%2F'))
 }

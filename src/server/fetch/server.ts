@@ -84,7 +84,7 @@ export function createHoldpostServer<Tx, Locals = unknown>(
           unread = asUnread(request, bytes, isJson ? parseJson(bytes, limits.jsonDepth) : undefined)
           return bytes
         }
-        const answer = await service.serve(route, { ...head, readBody }, (context) =>
+        const answer = await service.serve(route, Object.assign(head, { readBody }), (context) =>
           handler(unread, context as HandlerContext<Tx, ParamsOf<typeof pattern>>, locals as Locals),
         )
         return toResponse(answer)

@@ -62,8 +62,11 @@ export function createPostgresStore({
     await ready()
     const connection = await Connection.checkOut(pool)
     try {
+      const { receipt, floor, running } = await tables.begin(connection.client, claim, stallMs)
       return {
-        ...(await tables.begin(connection.client, claim, stallMs)),
+        receipt,
+        floor,
+        running,
         tx: connection.tx,
         undo: async () => tables.undo(connection.takeBack()),
         async commit(receipt) {

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto'
+import { hash } from 'node:crypto'
 import type { ClientBase, QueryResult } from 'pg'
 import { type Claim, type KeyState, NO_FLOOR, type StoredReceipt } from '../core/store.js'
 
@@ -86,5 +86,5 @@ export class ReceiptTables {
 }
 
 function lockNumber({ user, key }: Claim): bigint {
-  return createHash('sha256').update(`${key}\n${user}`).digest().readBigUInt64BE() >> 1n
+  return hash('sha256', `${key}\n${user}`, 'buffer').readBigUInt64BE() >> 1n
 }
