@@ -1,5 +1,7 @@
 import { ignore } from '../core/errors.js'
 import type { Host, HostListener } from '../outbox/ports.js'
+import { Channel } from './channel.js'
+import { lockOf } from './locks.js'
 
 export function syncTag(name: string): string {
   return `holdpost/${name}`
@@ -13,10 +15,9 @@ const SYNC_GAP_MS = 5000
 /** Tabs and workers: a channel between them, a lock for each that shows it lives, and their events. */
 export function browserHost(name: string): Host {
   const leaving = new AbortController()
-  const lockOf = (instanceId: string): string => `holdpost/${instanceId}`
   const page = globalThis.document as Document | undefined
   let listener: HostListener | undefined
-  let channel: BroadcastChannel | undefined
+  let channel: Channel | undefined
   let releaseLock: (() => void) | undefined
   let registration = (globalThis as { registration?: WithSync }).registration
   let owesSync = false
@@ -24,14 +25,14 @@ export function browserHost(name: string): Host {
   let hasAskedToPersist = false
 
   function enter(instanceId: string): Promise<void> {
-    const opened = new BroadcastChannel(`holdpost/${name}`)
-    opened.onmessage = ({ data }) => listener?.message(data)
+    const opened = new Channel(name, listener as HostListener)
     channel = opened
     const released = new Promise<void>((resolve) => {
       releaseLock = resolve
     })
     return new Promise((resolve, reject) => {
       const hold = (): Promise<void> => {
+        opened.greet()
         resolve()
         return released
       }
@@ -96,7 +97,7 @@ export function browserHost(name: string): Host {
       leaving.abort()
       exit()
     },
-    post: (message) => channel?.postMessage(message),
+    post: (message, isRoutine) => channel?.post(message, isRoutine),
     whenGone(instanceId, callback) {
       const watching = new AbortController()
       const { signal } = watching

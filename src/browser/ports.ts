@@ -6,10 +6,12 @@ import { fetchTransport } from './transport.js'
 
 // A delay past this overflows, and would fire at once.
 const MAX_TIMER_MS = 2 ** 31 - 1
+const HEX = Array.from({ length: 256 }, (_, byte) => byte.toString(16).padStart(2, '0'))
 
 async function sha256(bytes: Uint8Array<ArrayBuffer>): Promise<string> {
-  const digest = new Uint8Array(await crypto.subtle.digest('SHA-256', bytes))
-  return Array.from(digest, (byte) => byte.toString(16).padStart(2, '0')).join('')
+  let hex = ''
+  for (const byte of new Uint8Array(await crypto.subtle.digest('SHA-256', bytes))) hex += HEX[byte]
+  return hex
 }
 
 export function browserPorts(name: string): Ports {

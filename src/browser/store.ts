@@ -1,23 +1,14 @@
-import { deleteDB, openDB, unwrap } from 'idb'
 import { HoldpostError, ignore, messageOf } from '../core/errors.js'
-import { type Query, SCHEMA, type Store, type StoreTransaction, type TableName } from '../outbox/ports.js'
+import { SCHEMA, type Store, type StoreTransaction } from '../outbox/ports.js'
+import { openDatabase } from './format.js'
+import { requestsOn, resultOf } from './tables.js'
 
-/** The storage format. Raising it needs a migration in `upgrade`, and a new fixture. */
-const FORMAT_VERSION = 1
 const TABLES = Object.keys(SCHEMA)
-const INDEX = 'index'
 
 function storageError(error: unknown): HoldpostError {
   if (error instanceof HoldpostError) return error
   const { name } = (error ?? {}) as Error
   if (name === 'QuotaExceededError') return new HoldpostError('storage_full', 'The storage is full', error)
-  if (name === 'VersionError') {
-    return new HoldpostError(
-      'outdated',
-      'A newer Holdpost has taken this outbox over. Reload the page',
-      error,
-    )
-  }
   return new HoldpostError('storage_failed', `IndexedDB failed: ${messageOf(error)}`, error)
 }
 
@@ -53,21 +44,15 @@ export function openIndexedDbStore(name: string, onLost: () => void): Store {
       close()
       onLost()
     }
-    // Unwrapped, because idb would make a promise for each write, and only the transaction's end counts.
-    const opening = openDB(name, FORMAT_VERSION, {
-      upgrade(database) {
-        for (const [table, { key, index }] of Object.entries(SCHEMA)) {
-          const store = database.createObjectStore(table, { keyPath: key })
-          if (index) store.createIndex(INDEX, index)
-        }
-      },
-      blocking: lose,
-      terminated() {
+    const opening = openDatabase(name).then((database) => {
+      database.onversionchange = lose
+      database.onclose = () => {
         // Chromium fires neither `complete` nor `abort` on a commit that a forced close overtakes.
         for (const cutOff of cutOffs) cutOff()
         lose()
-      },
-    }).then((database) => unwrap(database))
+      }
+      return database
+    })
     connection = opening
     opening.catch(() => connection === opening && close())
     return opening
@@ -139,7 +124,7 @@ export function openIndexedDbStore(name: string, onLost: () => void): Store {
     close,
     async destroy() {
       close()
-      await deleteDB(name)
+      await resultOf(indexedDB.deleteDatabase(name))
     },
   }
 }
@@ -149,39 +134,5 @@ function abort(transaction: IDBTransaction): void {
     transaction.abort()
   } catch {
     // It has ended or is committing already.
-  }
-}
-
-function resultOf<Result>(request: IDBRequest<Result>): Promise<Result> {
-  return new Promise((resolve, reject) => {
-    request.onsuccess = () => resolve(request.result)
-    request.onerror = () => reject(request.error)
-  })
-}
-
-function requestsOn(transaction: IDBTransaction): StoreTransaction {
-  const range = async (table: TableName, { from, to, byIndex, limit, last }: Query) => {
-    if (limit === 0 || indexedDB.cmp(from, to) > 0) return []
-    const store = transaction.objectStore(table)
-    const source = byIndex ? store.index(INDEX) : store
-    const keys = IDBKeyRange.bound(from, to)
-    if (!last || !limit) return resultOf(source.getAll(keys, limit))
-    const records = []
-    const request = source.openCursor(keys, 'prev')
-    for (
-      let cursor = await resultOf(request);
-      cursor && records.push(cursor.value) < limit;
-      cursor = await resultOf(request)
-    ) {
-      cursor.continue()
-    }
-    return records.reverse()
-  }
-  return {
-    get: (table, key) => resultOf(transaction.objectStore(table).get(key)),
-    range,
-    put: (table, record) => void transaction.objectStore(table).put(record),
-    delete: (table, from, to) =>
-      void transaction.objectStore(table).delete(to ? IDBKeyRange.bound(from, to) : from),
   }
 }

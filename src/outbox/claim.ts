@@ -10,9 +10,11 @@ import type { Transaction } from './transaction.js'
 // From this size a body is an upload, and uploads leave one slot to everything else.
 const UPLOAD_BYTES = 2 ** 18
 const MAX_BATCH_BYTES = 2 ** 19
-// Lanes can travel side by side, so their batches stay small: the server starts sooner, and storing
-// the receipts is a shorter task. Only a long lane, whose batches go in turn, fills a larger one.
-const SHARED_BATCH_OPERATIONS = 100
+// The first batch takes no further lane once it has this many: it leaves sooner, and gets through a
+// link that is too slow or too brief for the full ones behind it.
+const FIRST_BATCH_OPERATIONS = 50
+// Settling costs a few requests for each lane, and must stay a short task.
+const MAX_BATCH_LANES = 100
 // What an entry adds to its body: its URL, headers and punctuation.
 const ENTRY_BYTES = 400
 // Bounds one transaction when many lanes turn out unable to go.
@@ -104,7 +106,7 @@ async function fill(tx: Transaction, context: Context, capacity: Capacity, plan:
     else if (isUpload && uploadSlots <= 0) park(lane, 'upload')
     else {
       const isBacklog = next.batchable && capacity.batchSize > 1 && counts.queued - counts.sending > 1
-      const batch = isBacklog ? await gatherBatch(tx, context, capacity.batchSize) : []
+      const batch = isBacklog ? await gatherBatch(tx, context, capacity) : []
       plan.flights.push(await depart(tx, context, batch.length ? batch : [next], isUpload))
       if (isUpload) uploadSlots--
       // A batch leaves at once, and travels while the next is gathered.
@@ -129,13 +131,18 @@ function cancelIn({ attempts }: Lane): string | undefined {
 }
 
 /** The leading operations of the lanes that are due, as far as each lane's may join a batch. */
-async function gatherBatch(tx: Transaction, context: Context, batchSize: number): Promise<Outgoing[]> {
+async function gatherBatch(
+  tx: Transaction,
+  context: Context,
+  { batchSize, busy }: Capacity,
+): Promise<Outgoing[]> {
   const limits = context.guard.manifest?.limits
   let room = Math.min(batchSize, limits?.operations ?? 0)
   const reads: Promise<Outgoing[]>[] = []
-  const enough = room - SHARED_BATCH_OPERATIONS
-  for (const lane of await tx.lanesIn('ready', Math.min(room, SHARED_BATCH_OPERATIONS))) {
-    if (room <= Math.max(0, enough) || lane.dueAt > tx.now) break
+  const wanted = busy ? room : Math.min(room, FIRST_BATCH_OPERATIONS)
+  const spare = room - wanted
+  for (const lane of await tx.lanesIn('ready', Math.min(wanted, MAX_BATCH_LANES))) {
+    if (room <= spare || lane.dueAt > tx.now) break
     reads.push(batchableRun(tx, context, lane, Math.min(room, lane.size)))
     room -= lane.size
   }

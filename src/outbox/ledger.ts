@@ -1,5 +1,6 @@
-import { LAST_ID, mapText, mapUrl, type ServerId } from '../core/ids.js'
+import { byOperationId, LAST_ID, mapText, mapUrl, type ServerId } from '../core/ids.js'
 import { bodyValue } from '../core/json.js'
+import { receiptsIn, toBlocks } from '../core/receipt-blocks.js'
 import type { OperationRecord, ReceiptRecord } from '../core/records.js'
 import type { Receipt, Review } from '../core/types.js'
 import { needsOf, wakeDependants } from './dependencies.js'
@@ -22,18 +23,22 @@ export async function finish(
   const { entityId, operationId } = operation
   tx.store.delete('operations', [entityId, operationId])
   const receipt = await enterReceipt(tx, operation, ending, review)
+  tx.store.put('receipts', receipt)
   const lane = await tx.lane(entityId)
   tx.reopen(lane, ending.outcome === 'committed' || review ? 0 : lane.dueAt)
   return receipt
 }
 
-/** `finish` for neighbours in one lane, whose records one request deletes at a sixth of the cost. */
+/** `finish` for neighbours in one lane, in far fewer requests. */
 export async function finishRun(tx: Transaction, run: [OperationRecord, Ending][]): Promise<void> {
   const keys = run.map(([{ entityId, operationId }]) => [entityId, operationId])
   tx.store.delete('operations', keys[0] as string[], keys.at(-1))
-  for (const [operation, ending] of run) await enterReceipt(tx, operation, ending)
+  const receipts: ReceiptRecord[] = []
+  for (const [operation, ending] of run) receipts.push(await enterReceipt(tx, operation, ending))
+  for (const block of toBlocks(receipts)) tx.store.put('receipts', block)
 }
 
+/** Does all that a receipt entails, but for storing it. */
 async function enterReceipt(
   tx: Transaction,
   operation: OperationRecord,
@@ -90,7 +95,6 @@ async function enterReceipt(
   receipt.offset = meta.settledBytes += receipt.bytes
   meta.ledger.receipts++
   meta.ledger.bytes += receipt.bytes
-  store.put('receipts', receipt)
   tx.receipts.push(receipt)
   return receipt
 }
@@ -114,9 +118,16 @@ export function toReceipt(record: ReceiptRecord): Receipt {
   return { ...receipt, value: bodyValue(format, body) }
 }
 
-export function readReceipts(tx: Transaction, entityId?: string, limit?: number): Promise<ReceiptRecord[]> {
+/** The last `limit` by id. A block is filed under its last id, so they are all in as many blocks. */
+export async function readReceipts(
+  tx: Transaction,
+  entityId?: string,
+  limit?: number,
+): Promise<ReceiptRecord[]> {
   const range = entityId
     ? { byIndex: true, from: [entityId, ''], to: [entityId, LAST_ID] }
     : { from: '', to: LAST_ID }
-  return tx.store.range('receipts', { ...range, limit, last: true })
+  const blocks = await tx.store.range('receipts', { ...range, limit, last: true })
+  const receipts = blocks.flatMap(receiptsIn).sort(byOperationId)
+  return limit ? receipts.slice(-limit) : receipts
 }

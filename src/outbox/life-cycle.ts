@@ -19,6 +19,7 @@ export async function connect(context: Context, runner: Runner, role?: 'follower
   }
   const listener: HostListener = {
     message: (message) => receive(context, runner, message),
+    joined: () => post(context, { commit: notifier.summary() }),
     persistent: (persistent) => notifier.update({ persistent }),
     hint: (hint) => {
       if (hint === 'offline') return guard.doubt('offline')

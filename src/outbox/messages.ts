@@ -16,7 +16,7 @@ interface Message {
 }
 
 export function post({ ports, settings }: Context, message: Message): void {
-  ports.host.post({ ...message, user: settings.user })
+  ports.host.post({ ...message, user: settings.user }, !!message.commit)
 }
 
 export function hearCommit({ chains, notifier }: Context, commit: Commit): void {

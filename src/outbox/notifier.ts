@@ -119,6 +119,11 @@ export class Notifier {
     if (previous && isNewDatabase) this.refresh()
   }
 
+  /** The latest state as a read would show it, from which another tab can tell that it missed a change. */
+  summary(): Commit | undefined {
+    return this.#latest && { ...this.#latest, changed: false, entityIds: [], receipts: [], renamed: [] }
+  }
+
   /** For when changes may have gone unheard: everyone looks at the store again. */
   refresh(): void {
     this.#catchUp()
@@ -153,7 +158,7 @@ export class Notifier {
   async #check(operationId: string, ifMissing?: HoldpostError): Promise<void> {
     try {
       const [receipt, queued] = await this.#database.read((tx) =>
-        Promise.all([tx.store.get('receipts', operationId), tx.operation(operationId)]),
+        Promise.all([tx.receipt(operationId), tx.operation(operationId)]),
       )
       if (receipt) this.#end(operationId, (waiter) => waiter.resolve(toReceipt(receipt)))
       else if (!queued) throw ifMissing ?? unknownOperation(operationId)

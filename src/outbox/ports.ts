@@ -4,13 +4,20 @@ import type { Reply } from '../core/types.js'
 export type Key = string | number | Key[]
 export type TableName = keyof Tables
 
-/** The fields that make each table's key, and its one index if it has any. */
-export const SCHEMA: Record<TableName, { key: string | string[]; index?: string | string[] }> = {
+interface TableSchema {
+  /** The fields that make the key, and those of the one index. */
+  key: string | string[]
+  index?: string | string[]
+  /** `get` also finds a record by any key in its `aliases`. */
+  hasAliases?: boolean
+}
+
+export const SCHEMA: Record<TableName, TableSchema> = {
   meta: { key: 'key' },
   operations: { key: ['entityId', 'operationId'], index: 'operationId' },
   payloads: { key: 'operationId' },
   lanes: { key: 'entityId', index: ['state', 'dueAt', 'turn'] },
-  receipts: { key: 'operationId', index: ['entityId', 'operationId'] },
+  receipts: { key: 'operationId', index: ['entityId', 'operationId'], hasAliases: true },
   drafts: { key: 'entityId' },
   localIds: { key: 'localId' },
 }
@@ -74,6 +81,8 @@ export type Transport = (request: HttpRequest, signal: AbortSignal) => Promise<R
 export interface HostListener {
   /** Another outbox of the same name posted this. */
   message(message: unknown): void
+  /** Another outbox has come, and may have missed the latest routine messages. */
+  joined(): void
   /** `online` and `offline` are hints. After `restored`, messages may have been missed. */
   hint(hint: 'online' | 'offline' | 'visible' | 'restored'): void
   persistent(granted: boolean): void
@@ -84,7 +93,8 @@ export interface Host {
   /** Resolves once others can tell that the outbox `instanceId` lives. */
   join(instanceId: string, listener: HostListener): Promise<void>
   leave(): void
-  post(message: unknown): void
+  /** A host that knows of no other outbox may drop routine messages, and calls `joined` when one comes. */
+  post(message: unknown, isRoutine?: boolean): void
   /** Calls back once that outbox has surely ended; never for a frozen one. Gives a way to stop. */
   whenGone(instanceId: string, callback: () => void): () => void
   /** False means "probe first". */

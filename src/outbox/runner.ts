@@ -170,9 +170,11 @@ export class Runner {
       if (control) tx.undo.push(() => this.#flights.set(flight, control))
       return settle(tx, this.#context, flight, verdicts)
     }
+    // A batch reads its lanes itself, which keeps storing two batches from being one long task.
+    const onlyLane = flight.items[1] ? undefined : flight.items[0]?.operation.entityId
     // What the server said exists only here, so a store that fails is tried until it takes it.
     const save = (): Promise<void> =>
-      database.write(land, flight.items[0]?.operation.entityId).catch((error: HoldpostError) => {
+      database.write(land, onlyLane).catch((error: HoldpostError) => {
         if (this.#flights.delete(flight)) this.wake()
         if (this.#state !== 'closed' && error.code !== 'outdated') ports.clock.after(RENEW_MS, save)
       })

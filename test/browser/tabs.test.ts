@@ -114,6 +114,32 @@ test('a sender in the back/forward cache blocks nobody, and is up to date on ret
   expect(await rig.applied('counter/a')).toEqual(['first', 'second', 'third'])
 })
 
+test('a lone tab posts no commits, and a newcomer learns of one that it was too late to read or hear', async () => {
+  const rig = await startRig(chromium())
+  rig.proxy.set({ offline: true })
+  const tab = await rig.open()
+  const posted = () => tab.evaluate(() => activity.posted.filter(({ commit }) => commit))
+  await until(() =>
+    tab.evaluate(async () => {
+      activity.posted.length = 0
+      await increment('a')
+      return !activity.posted.length
+    }),
+  )
+  const { pending } = await status(tab)
+  const newcomer = await rig.open()
+  await expect.poll(posted).toContainEqual({
+    commit: expect.objectContaining({
+      changed: false,
+      counts: expect.objectContaining({ queued: pending }),
+    }),
+  })
+  await tab.evaluate(() => increment('a'))
+  await expect.poll(() => status(newcomer)).toMatchObject({ pending: pending + 1 })
+  await newcomer.evaluate(() => increment('a'))
+  await expect.poll(() => status(tab)).toMatchObject({ pending: pending + 2 })
+})
+
 test('when the sending tab crashes another takes over', async () => {
   const rig = await startRig(chromium(), { timeoutMs: 600_000 })
   rig.gate = (pass) => pass().then(never)

@@ -5,13 +5,14 @@ import { openDB } from 'idb'
 const ORIGIN = 'http://fixture.test'
 
 export const globals = {
-  openOutbox: () =>
+  openOutbox: (options = {}) =>
     createOutbox({
       name: 'fixture',
       user: 'ann',
       currentUser: () => 'ann',
       idempotencyWindowMs: Infinity,
       ledger: { maxAgeMs: Infinity },
+      ...options,
     }),
 
   /** Every database of this origin, with its schema, as JSON. */
@@ -22,7 +23,10 @@ export const globals = {
       const tables = []
       for (const table of database.objectStoreNames) {
         const { store } = database.transaction(table)
-        const indexes = [...store.indexNames].map((index) => [index, store.index(index).keyPath])
+        const indexes = [...store.indexNames].map((name) => {
+          const { keyPath, multiEntry } = store.index(name)
+          return [name, keyPath, { multiEntry }]
+        })
         tables.push({ table, keyPath: store.keyPath, indexes, records: await store.getAll() })
       }
       database.close()
@@ -40,7 +44,7 @@ export const globals = {
         upgrade(created) {
           for (const { table, keyPath, indexes, records } of tables) {
             const store = created.createObjectStore(table, { keyPath })
-            for (const [index, path] of indexes) store.createIndex(index, path)
+            for (const index of indexes) store.createIndex(...index)
             for (const record of records) store.put(record)
           }
         },

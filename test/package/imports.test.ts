@@ -11,7 +11,7 @@ const ALLOWED = {
   protocol: [],
   core: ['protocol'],
   outbox: ['core', 'protocol'],
-  browser: ['outbox', 'core', 'idb'],
+  browser: ['outbox', 'core'],
   index: CLIENT,
   'merge-text': ['node-diff3'],
   worker: ['index', 'browser', 'outbox'],

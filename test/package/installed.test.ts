@@ -61,7 +61,7 @@ describe.each(sources)('installed from the %s', (source) => {
 
   test('it brings no SQL driver and no React, and its command works', async () => {
     const installed = (await readdir(join(app, 'node_modules'))).filter((name) => !name.startsWith('.'))
-    expect(installed).toEqual(['holdpost', 'idb', 'node-diff3'])
+    expect(installed).toEqual(['holdpost', 'node-diff3'])
     expect(await run(app, 'npx', '--no', '--', 'holdpost', '--help')).toMatch(/check[\s\S]*chaos/)
   })
 

@@ -12,6 +12,8 @@ export const activity = {
   connections: new Set<IDBDatabase>(),
   /** The method of each `fetch`. */
   requests: [] as string[],
+  /** What it told the other tabs. */
+  posted: [] as unknown[],
   timers: new Set<unknown>(),
   persistCalls: 0,
   /** `freeze`, `resume`, and `restored` for a return from the back/forward cache. */
@@ -36,6 +38,12 @@ IDBObjectStore.prototype.put = function (...args) {
   const entry = logs.get(this.transaction)
   if (entry && this.name === 'operations') entry.queues = true
   return put.apply(this, args)
+}
+
+const { postMessage } = BroadcastChannel.prototype
+BroadcastChannel.prototype.postMessage = function (message) {
+  activity.posted.push(message)
+  postMessage.call(this, message)
 }
 
 const { fetch, setTimeout, clearTimeout } = window
