@@ -135,7 +135,9 @@ function mergedBody(matter: Case, { theirs, theirsRevision }: Review): unknown {
 export async function verify(matter: Case): Promise<Verdict> {
   const { context, item, signal } = matter
   const { settings, ports, session } = context
-  await session.headersFor(item.url)
+  await withDeadline(ports.clock, settings.timeoutMs, signal, (signal) =>
+    session.headersFor(item.url, signal),
+  )
   const answer = await withDeadline(ports.clock, settings.timeoutMs, signal, () =>
     settings.confirm?.(sentOperation(matter)),
   )

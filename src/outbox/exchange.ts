@@ -45,8 +45,8 @@ export async function exchange(
   request: HttpRequest,
   { signal, timeoutMs, lastCheck }: ExchangeOptions,
 ): Promise<Reply> {
-  const secrets = await withDeadline(ports.clock, settings.timeoutMs, signal, () =>
-    session.headersFor(request.url, lastCheck),
+  const secrets = await withDeadline(ports.clock, settings.timeoutMs, signal, (signal) =>
+    session.headersFor(request.url, signal, lastCheck),
   )
   signal.throwIfAborted()
   const isNamed = settings.origins.includes(originOf(request.url))

@@ -83,11 +83,15 @@ export class Guard {
     if (this.#suspect) return true
     const origin = originOf(url)
     if (this.#justProbed === origin) return false
-    if (this.#lacksManifest(url)) return true
+    if (this.lacksManifest(url)) return true
     return (
       (unsafe || !this.#parts.ports.host.seemsOnline()) &&
       !this.#within(this.#lastContact.get(origin), RECENT_CONTACT_MS)
     )
+  }
+
+  lacksManifest(url: string): boolean {
+    return !this.#within(this.#manifestAt, MANIFEST_LIFE_MS) && this.#isEndpointOrigin(url)
   }
 
   looked(): void {
@@ -168,7 +172,7 @@ export class Guard {
         cause: retryAfterMs(reply.headers, ports.clock.now()),
       })
     }
-    if (!endpoint || !this.#isEndpointOrigin(url) || (probe && !this.#lacksManifest(url))) {
+    if (!endpoint || !this.#isEndpointOrigin(url) || (probe && !this.lacksManifest(url))) {
       const reply = await send('HEAD', probe ?? url)
       const isPage = !!reply.redirected && !acceptPage && /html/.test(reply.headers['content-type'] ?? 'html')
       // 501 only says that the server knows no HEAD.
@@ -200,10 +204,6 @@ export class Guard {
   #isEndpointOrigin(url: string): boolean {
     const { endpoint } = this.#parts.settings
     return !!endpoint && originOf(endpoint) === originOf(url)
-  }
-
-  #lacksManifest(url: string): boolean {
-    return !this.#within(this.#manifestAt, MANIFEST_LIFE_MS) && this.#isEndpointOrigin(url)
   }
 
   #within(since: number | undefined, spanMs: number): boolean {

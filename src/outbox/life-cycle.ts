@@ -9,6 +9,7 @@ import type { Runner } from './runner.js'
 export async function connect(context: Context, runner: Runner, role?: 'follower'): Promise<void> {
   const { ports, database, notifier, session, guard, instanceId } = context
   guard.onReady = () => runner.wake()
+  context.queue.onCalled = (url) => runner.expect(url)
   session.onSignedOut = () => post(context, { signedOut: true })
   database.onCommit = (tx, changed) => {
     const commit = commitOf(tx, changed)
@@ -40,17 +41,18 @@ export async function connect(context: Context, runner: Runner, role?: 'follower
     const joining = ports.host.join(instanceId, listener)
     // Where the switch cannot be stored, the earlier user's tabs must stop all the same.
     const announce = (isLatest: unknown): unknown => isLatest && post(context, { opened: true })
-    const opening = role ?? session.open().then(announce, announce)
-    // Opens the database meanwhile, and gives `status` its counts.
-    await Promise.all([joining, opening, database.read(ignore)])
+    // The runner need not wait for this, since every request does.
+    if (!role) session.open().then(announce, announce)
+    // Opens the database meanwhile, and gives `status` its counts. As a write, it takes the first claim along.
+    await Promise.all([joining.then(() => runner.start()), database.write(ignore)])
     // The browser may have used up its tries at a background sync since the last visit.
     if (!role && notifier.status.pending) ports.host.holdsWork()
   } catch (error) {
     // Under server rendering, `status` stays as the browser's first render will have it.
     if ((error as HoldpostError).code === 'unsupported') return
     notifier.update({ problem: messageOf(error) })
+    runner.start()
   }
-  runner.start()
 }
 
 /** Ends every lane's backoff, but no wait that the server asked for. */

@@ -42,6 +42,8 @@ type Place<Result> = (tx: Transaction, frozen: Frozen) => Promise<Result>
 export class Queue {
   /** Submissions that were called and are not yet stored. */
   readonly underWay = new Set<Captured>()
+  /** Told the URL of each submission as it is called. */
+  onCalled?: (url: string) => void
   readonly #database: Database
   readonly #chains: Chains
   readonly #settings: Settings
@@ -77,7 +79,10 @@ export class Queue {
     }))
     const stored = placed.then(({ stored }) => stored)
     this.#lastInLine = placed.then(ignore, () => before)
-    if ('operation' in captured) this.underWay.add(captured)
+    if ('operation' in captured) {
+      this.underWay.add(captured)
+      this.onCalled?.(captured.operation.url)
+    }
     const ended = stored.catch(ignore).then(() => this.underWay.delete(captured as Captured))
     if (isFile) this.#lastFileStored = ended
     return stored

@@ -52,6 +52,13 @@ export class Runner {
       this.wake()
   }
 
+  /** A write is on its way to the disk. If it will need the manifest, the probe travels meanwhile. */
+  expect(url: string): void {
+    const { guard, notifier } = this.#context
+    const isInTheWay = this.#state === 'new' || notifier.status.paused || this.#plan?.waitsFor
+    if (!isInTheWay && !this.#isHalted() && guard.lacksManifest(url)) void guard.probe({ url })
+  }
+
   /** Resolves when nothing is in flight and nothing can go now. */
   rested(): Promise<void> {
     return new Promise((resolve) => {
@@ -135,18 +142,18 @@ export class Runner {
     }
   }
 
+  #isHalted(): boolean {
+    const { session, notifier, guard } = this.#context
+    const isStopped = this.#state === 'closed' || this.dormant || notifier.pausedHere
+    return isStopped || session.signedOut || session.displaced || guard.waiting || guard.probing
+  }
+
   #capacity(): Capacity {
-    const { settings, session, notifier, guard } = this.#context
-    const halted =
-      this.#state === 'closed' ||
-      this.dormant ||
-      notifier.pausedHere ||
-      session.signedOut ||
-      session.displaced
+    const { settings } = this.#context
     const uploads = [...this.#flights.keys()].filter((flight) => flight.isUpload).length
     return {
       busy: this.#flights.size > 0,
-      slots: halted || guard.waiting || guard.probing ? 0 : settings.concurrency - this.#flights.size,
+      slots: this.#isHalted() ? 0 : settings.concurrency - this.#flights.size,
       uploadSlots: Math.max(1, settings.concurrency - 1) - uploads,
       batchSize: this.#batchSize.current,
       gone: this.#gone,

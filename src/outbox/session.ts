@@ -36,6 +36,7 @@ export class Session {
   readonly #clock: Clock
   /** When this outbox was opened, for as long as that is not stored. */
   #openedAt?: number
+  #opening?: Promise<boolean>
 
   constructor(settings: Settings, ports: Ports, notifier: Notifier) {
     this.#settings = settings
@@ -45,7 +46,14 @@ export class Session {
   }
 
   /** Makes this outbox's user the active one, and tells whether nobody has opened the name since. */
-  async open(at = this.#clock.now()): Promise<boolean> {
+  open(at = this.#clock.now()): Promise<boolean> {
+    this.#opening ??= this.#becomeActive(at).finally(() => {
+      this.#opening = undefined
+    })
+    return this.#opening
+  }
+
+  async #becomeActive(at: number): Promise<boolean> {
     const { user } = this.#settings
     if (!user) return true
     this.#openedAt = at
@@ -75,7 +83,12 @@ export class Session {
   }
 
   /** The credentials for one request, if its origin may have any. `lastCheck` throws to hold it back. */
-  async headersFor(url: string, lastCheck?: () => Promise<void>): Promise<Record<string, string>> {
+  async headersFor(
+    url: string,
+    signal: AbortSignal,
+    lastCheck?: () => Promise<void>,
+  ): Promise<Record<string, string>> {
+    signal.throwIfAborted()
     const { user, headers, currentUser, origins } = this.#settings
     const given = origins.includes(originOf(url)) ? await headers?.({ user }) : undefined
     // Asked last, since a sign-in may change while a token is fetched.
@@ -87,7 +100,7 @@ export class Session {
     const askedAt = this.#clock.now()
     const [active] = await Promise.all([user && readActiveUser(this.#store), lastCheck?.()])
     // The tab may have been frozen meanwhile, and then the answers are out of date.
-    if (Math.abs(this.#clock.now() - askedAt) > FRESH_MS) return this.headersFor(url, lastCheck)
+    if (Math.abs(this.#clock.now() - askedAt) > FRESH_MS) return this.headersFor(url, signal, lastCheck)
     if (user) this.set({ displaced: (active ?? user) !== user })
     if (this.signedOut || this.displaced) throw new WrongUser()
     return given ? Object.fromEntries(new Headers(given)) : {}

@@ -1,4 +1,5 @@
-import { describe, expect, test, vi } from 'vitest'
+import { describe, expect, onTestFinished, test, vi } from 'vitest'
+import { gate } from '../server/caller.js'
 import { deviceFor, holdpostRig, note, restRig, reviewOf } from './rig.js'
 
 const save = (id, text, rest = {}) => ({
@@ -38,6 +39,15 @@ describe('batches', () => {
     expect(await rig.texts()).toEqual(numbers(600))
     expect(rig.requests.length).toBeLessThanOrEqual(4)
     expect((await rig.outbox.receipt(ids[599])).committedRevision).toBe('"600"')
+  })
+
+  test('begin with a small one, which a brief connection can carry', async () => {
+    const rig = await holdpostRig()
+    await backlog(
+      rig,
+      numbers(600).map((text) => save(text % 60, text)),
+    )
+    expect(rig.requests.map(({ body }) => JSON.parse(body).operations.length)).toEqual([50, 250, 250, 50])
   })
 
   test('halve on 413, at no cost to the operations', async () => {
@@ -160,6 +170,43 @@ describe('cancelling what may have been sent', () => {
     expect((await rig.device.open().settled(id)).outcome).toBe('cancelled')
     expect((await rig.app.fetch(delayed)).status).toBe(410)
     expect(await rig.texts()).toEqual([])
+  })
+})
+
+describe('while the first write is still being stored', () => {
+  async function submitSlowFile(prepare = () => {}) {
+    const rig = await holdpostRig()
+    const methods: string[] = []
+    rig.link.through = (request) => methods.push(request.method) && rig.app.fetch(request)
+    await rig.outbox.flush()
+    await prepare(rig)
+    const reading = gate()
+    onTestFinished(reading.open)
+    const body = new Blob(['{"text":"slow"}'], { type: 'application/json' })
+    body.arrayBuffer = () => reading.opened.then(() => Blob.prototype.arrayBuffer.call(body))
+    const stored = rig.outbox.submit({ ...count(''), body })
+    const finish = async () => {
+      reading.open()
+      await stored
+      await rig.outbox.flush()
+    }
+    return { methods, finish }
+  }
+
+  test('its probe is under way, and the write itself waits for the disk', async () => {
+    const { methods, finish } = await submitSlowFile()
+    await expect.poll(() => methods).toEqual(['GET'])
+    await finish()
+    expect(methods).toEqual(['GET', 'POST'])
+  })
+
+  test('an outbox that another tab has paused asks nothing', async () => {
+    const { methods, finish } = await submitSlowFile(async ({ device, outbox }) => {
+      device.open().pause()
+      await expect.poll(() => outbox.status.paused).toBe(true)
+    })
+    await finish()
+    expect(methods).toEqual([])
   })
 })
 

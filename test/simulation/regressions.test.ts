@@ -98,6 +98,28 @@ test('a tab that froze just before sending does not send as the next user', () =
     expect([device.user, write.operations[0].firstSentAt]).toEqual(['bob', undefined])
   }))
 
+test('a request that has timed out stops asking who the user is', () =>
+  scripted(
+    { server: 'plain', signIn: 'currentUser', options: { timeoutMs: 5000, backoff: { initialMs: 60_000 } } },
+    async ({ device, sleep, post }) => {
+      const tab = device.open()
+      await sleep(100)
+      const users = device.disk('holdpost-user/simulation').tables
+      const requests = users.requests.bind(users)
+      let reads = 0
+      // Each answer comes too late to be trusted.
+      users.requests = (changes) => {
+        reads++
+        tab.freeze(1500)
+        return requests(changes)
+      }
+      post(tab)
+      await sleep(25_000)
+      expect(reads).toBeGreaterThan(1)
+      expect(reads).toBeLessThan(12)
+    },
+  ))
+
 test('a save behind a recognised patch keeps an edit that came after the patch', async () => {
   const { outbox, seed, stored, server } = await restRig()
   seed('/notes/1', {})
