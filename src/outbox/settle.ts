@@ -1,5 +1,6 @@
 import { backoffMs } from '../core/backoff.js'
 import { withoutCredentials } from '../core/credentials.js'
+import { ignore } from '../core/errors.js'
 import { attemptOf } from '../core/lanes.js'
 import type { Attempt, Lane, OperationRecord } from '../core/records.js'
 import type { Context } from './context.js'
@@ -24,7 +25,11 @@ export async function settle(
     setCredentialsAside(context, item, verdict)
     if (!results.get(entityId)?.push({ item, verdict })) results.set(entityId, [{ item, verdict }])
   }
-  for (const lane of await Promise.all([...results.keys()].map((entityId) => tx.lane(entityId)))) {
+  // Each lane is settled as its read arrives, so that a wide batch is many short tasks.
+  const reads = [...results.keys()].map((entityId) => tx.lane(entityId))
+  Promise.all(reads).catch(ignore)
+  for (const read of reads) {
+    const lane = await read
     const open =
       results.get(lane.entityId)?.filter(({ item }) => lane.attempts[item.operation.operationId]) ?? []
     if (isCurrent) await settleLane(tx, context, lane, open)

@@ -13,6 +13,13 @@ function wake() {
   return Promise.all([outbox.flush(), outbox.flush()])
 }
 
+/** Stores a write, and tells whether the tab kept that to itself. */
+async function isSilent() {
+  activity.posted.length = 0
+  await increment('a')
+  return !activity.posted.length
+}
+
 describe.each(SERVER_KINDS)('with %s', (_, kind) => {
   test('start, online, visibility and flush together make one request', async () => {
     const rig = await startRig(chromium(), kind)
@@ -119,13 +126,7 @@ test('a lone tab posts no commits, and a newcomer learns of one that it was too 
   rig.proxy.set({ offline: true })
   const tab = await rig.open()
   const posted = () => tab.evaluate(() => activity.posted.filter(({ commit }) => commit))
-  await until(() =>
-    tab.evaluate(async () => {
-      activity.posted.length = 0
-      await increment('a')
-      return !activity.posted.length
-    }),
-  )
+  await until(() => tab.evaluate(isSilent))
   const { pending } = await status(tab)
   const newcomer = await rig.open()
   await expect.poll(posted).toContainEqual({
@@ -138,6 +139,21 @@ test('a lone tab posts no commits, and a newcomer learns of one that it was too 
   await expect.poll(() => status(newcomer)).toMatchObject({ pending: pending + 1 })
   await newcomer.evaluate(() => increment('a'))
   await expect.poll(() => status(tab)).toMatchObject({ pending: pending + 2 })
+})
+
+test('a tab that returns from the back/forward cache hears one that was alone meanwhile', async () => {
+  const rig = await startRig(chromium())
+  rig.proxy.set({ offline: true })
+  const cached = await rig.open()
+  await cached.goto(`${rig.proxy.url}/blank`)
+  const other = await rig.open()
+  await until(() => other.evaluate(isSilent))
+  await cached.bringToFront()
+  await cached.goBack()
+  expect(await cached.evaluate(() => activity.lifeCycle)).toContain('restored')
+  await until(async () => !(await other.evaluate(isSilent)))
+  const { pending } = await status(other)
+  await expect.poll(() => status(cached)).toMatchObject({ pending })
 })
 
 test('when the sending tab crashes another takes over', async () => {

@@ -104,6 +104,7 @@ describe('requests that reach SQLite together', () => {
     const app = await startWatched()
     const entered = [gate(), gate()]
     const released = gate()
+    onTestFinished(released.open)
     let calls = 0
     app.route('good', () => ({}))
     app.route('hang', () => {
