@@ -43,7 +43,7 @@ export async function runCases(scenario, cases, { runs, profile, scriptFolder })
     const id = idOf(entry)
     if (results[id].error) return
     try {
-      const measure = () => scenario.measure(lab, entry)
+      const measure = () => scenario.measure(lab, entry, results[id].samples.length)
       const figures = await (lab ? lab.sample(entry.contender, measure, profilers.get(entry)) : measure())
       results[id].samples.push(figures)
       console.log(`  ${id}: ${describe(figures)}`)

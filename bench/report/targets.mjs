@@ -6,9 +6,9 @@ import { duration, kilobytes, megabytes, table, times, whole } from './format.mj
 /** `value` is NaN where the run lacks a figure for the row. `isMet` is absent where it has no target. */
 const row = (work, target, value, figure, isMet) => ({ work, target, value, figure, isMet })
 
-function ratioRow(work, limit, against, ms, floorMs, note = '') {
+function ratioRow(work, limit, against, ms, floorMs) {
   const ratio = ms / floorMs
-  const figure = `${times(ratio)}: ${duration(ms)} against ${duration(floorMs)}${note}`
+  const figure = `${times(ratio)}: ${duration(ms)} against ${duration(floorMs)}`
   return row(work, `at most ${limit}× ${against}`, ratio, figure, ratio <= limit)
 }
 
@@ -32,10 +32,12 @@ function drainRows({ median, count }) {
       ms <= limitMs,
     )
   }
+  const scattered = median('drain-many-entities', 'holdpost')
   const keys = [median('drain-keys', 'holdpost-keys'), median('drain-keys', 'raw-fetch')]
   return [
     shareRow(`Drain ${whole(count)} over ${ENTITIES} entities`, 'drain', 1),
     shareRow(`Drain ${whole(count)} on one entity`, 'drain-one-entity', 2),
+    row(`Drain ${whole(count)}, each on an entity of its own`, 'none', scattered, duration(scattered)),
     ratioRow('The drain on a server that only honours keys', 1.15, 'raw fetches, four at a time', ...keys),
   ]
 }
@@ -72,21 +74,25 @@ function backlogRows({ median, count }) {
   )
 }
 
-function openRow({ median, count }) {
-  const probe = `; the probe before it leaves at ${duration(median('open', 'holdpost', 'firstRequestMs'))}`
-  return ratioRow(
-    `Open and first write request, with ${whole(count * 10)} queued`,
-    2,
-    'opening the raw database and reading a page',
-    median('open', 'holdpost'),
-    median('open', 'raw-indexeddb'),
-    probe,
-  )
+function openRows({ median, count }) {
+  const rowFor = (work, figure) =>
+    ratioRow(
+      `Open and ${work}, with ${whole(count * 10)} queued`,
+      2,
+      'opening the raw database and reading a page',
+      median('open', 'holdpost', figure),
+      median('open', 'raw-indexeddb'),
+    )
+  return [
+    rowFor('first request (the probe)', 'firstRequestMs'),
+    rowFor('first write, after that round trip', 'ms'),
+  ]
 }
 
 const DRAINS = [
   ['drain', 'holdpost'],
   ['drain-one-entity', 'holdpost'],
+  ['drain-many-entities', 'holdpost'],
   ['drain-keys', 'holdpost-keys'],
   ['backlog', 'x1'],
   ['backlog', 'x10'],
@@ -158,7 +164,7 @@ export function targetTable(figures, { measuredOnly = false } = {}) {
     drainRows,
     endToEndRow,
     backlogRows,
-    openRow,
+    openRows,
     mainThreadRow,
     footprintRows,
     serverRows,

@@ -4,6 +4,10 @@ import { ENTITIES } from '../workload.mjs'
 import { drainAndCheck } from './sending.mjs'
 
 const SUBMITS_ON_TOP = 100
+// Chromium replays up to 4 MB of log on opening, which is most of the time. How much depends on the
+// exact number of writes, so each sample has this many more than the one before.
+const OPEN_STEP = 400
+const OPEN_RUNS = 9
 
 const backlogOf = (count, times, runs) => ({
   id: `x${times}`,
@@ -39,15 +43,17 @@ export const backlogLarge = {
 
 export const open = {
   name: 'open',
-  about: 'in a restarted browser with ten times the count queued, from opening until the first write request',
+  about:
+    'in a restarted browser with ten times the count queued, from opening until the first request and the first write',
   cases: (count) =>
     ['holdpost', 'raw-indexeddb'].map((contender) => ({
       contender,
       count: count * 10,
       entities: ENTITIES,
-      runs: 3,
+      runs: OPEN_RUNS,
     })),
-  async measure(lab, load) {
+  async measure(lab, entry, round) {
+    const load = { ...entry, count: entry.count + (round % OPEN_RUNS) * OPEN_STEP }
     const filling = await lab.openTab({ online: false })
     await filling.call('fill', load)
     const queued = await filling.call('queued')

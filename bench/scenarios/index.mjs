@@ -1,7 +1,7 @@
 import { backlog, backlogLarge, open } from './backlog.mjs'
 import { faults } from './faults.mjs'
 import { idle, size } from './footprint.mjs'
-import { drain, drainKeys, drainOneEntity, endToEnd } from './sending.mjs'
+import { drain, drainKeys, drainManyEntities, drainOneEntity, endToEnd } from './sending.mjs'
 import { burst, submit } from './storing.mjs'
 import { throughput } from './throughput.mjs'
 
@@ -11,6 +11,7 @@ export const SCENARIOS = [
   burst,
   drain,
   drainOneEntity,
+  drainManyEntities,
   drainKeys,
   endToEnd,
   open,

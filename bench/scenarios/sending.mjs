@@ -38,6 +38,13 @@ export const drainOneEntity = {
   measure: measureDrain,
 }
 
+export const drainManyEntities = {
+  name: 'drain-many-entities',
+  about: 'the drain with each write on an entity of its own',
+  cases: (count) => [{ contender: 'holdpost', count, entities: count }],
+  measure: measureDrain,
+}
+
 export const drainKeys = {
   name: 'drain-keys',
   about: 'the drain on a server that only honours keys, beside raw fetches',
