@@ -13,7 +13,7 @@ import { build } from 'esbuild'
 
 const { values: options } = parseArgs({
   options: {
-    rounds: { type: 'string', default: '7' },
+    rounds: { type: 'string', default: '15' },
     requests: { type: 'string', default: '2000' },
     receipts: { type: 'string', default: '1000000' },
     only: { type: 'string' },
@@ -131,7 +131,8 @@ async function benchmark(name, fill) {
   const results = servers.map(() => [])
   // The first round warms up. Cases take turns, so that a busy moment falls on all of them.
   for (let round = 0; round <= rounds; round++) {
-    for (const [index, { measure }] of servers.entries()) {
+    for (const index of round % 2 ? [1, 0] : [0, 1]) {
+      const { measure } = servers[index]
       const result = {
         without: await measure('without'),
         with: await measure('with'),
@@ -148,8 +149,9 @@ async function benchmark(name, fill) {
     const cell = (load) =>
       `${whole(middle((it) => it[load].rate))}/s (${whole(middle((it) => it[load].cpu))} µs)`
     const share = `${whole(100 * middle((it) => it.with.rate / it.without.rate))}%`
+    const kept = `${whole(100 * middle((it, round) => it.with.rate / results[0][round].with.rate))}%`
     console.log(
-      `| ${[name, whole(index * receipts), cell('without'), cell('with'), share, cell('batched')].join(' | ')} |`,
+      `| ${[name, whole(index * receipts), cell('without'), cell('with'), share, kept, cell('batched')].join(' | ')} |`,
     )
   }
   const [small, large] = [databases[1].bytes / receipts, databases[2].bytes / sample].map(whole)
@@ -161,7 +163,7 @@ console.log(
   `Medians of ${rounds} rounds of ${requests} operations. In brackets: the Node process's CPU time for each.\n`,
 )
 console.log(
-  '| Database | Receipts at the start | Without Holdpost | With receipts | Share | In batches |\n|---|---|---|---|---|---|',
+  '| Database | Receipts at the start | Without Holdpost | With receipts | Share | Against none | In batches |\n|---|---|---|---|---|---|---|',
 )
 const growth = []
 if (options.only !== 'postgres') {

@@ -130,10 +130,7 @@ function footprintRows({ median, worst, count }) {
 
 function serverRows({ median, count }) {
   return Object.entries(DATABASES).flatMap(([id, title]) => {
-    const [percent, empty, full] = ['emptyPercent', 'emptyWith', 'fullWith'].map((name) =>
-      median('server', id, name),
-    )
-    const kept = (100 * full) / empty
+    const [percent, kept] = ['emptyPercent', 'fullKept'].map((name) => median('server', id, name))
     return [
       row(
         `Server on ${title}`,

@@ -4,8 +4,7 @@ import { promisify } from 'node:util'
 import { root } from '../../scripts/run.mjs'
 
 export const DATABASES = { sqlite: 'SQLite', postgres: 'PostgreSQL' }
-const ROUNDS = 5
-const COLUMNS = ['Receipts', 'Without', 'With', 'Percent', 'Batched']
+const COLUMNS = ['Receipts', 'Without', 'With', 'Percent', 'Kept', 'Batched']
 
 /** server.mjs prints a row for the empty database, then one for the full. Each cell begins with its figure. */
 function readRows(output, title) {
@@ -30,7 +29,7 @@ export const throughput = {
   needsBrowser: false,
   cases: (count) => Object.keys(DATABASES).map((id) => ({ id, contender: 'holdpost', count, runs: 1 })),
   async measure(_lab, { id, count }) {
-    const flags = [`--only=${id}`, `--rounds=${ROUNDS}`, `--requests=${count}`, `--receipts=${count * 1000}`]
+    const flags = [`--only=${id}`, `--requests=${count * 2}`, `--receipts=${count * 1000}`]
     const { stdout } = await promisify(execFile)(process.execPath, [
       join(root, 'bench', 'server.mjs'),
       ...flags,

@@ -148,6 +148,8 @@ function open({ path, setup, migrate = true }: SqliteStoreOptions): Database {
   try {
     database.pragma('journal_mode = WAL')
     database.pragma('synchronous = FULL')
+    // A checkpoint writes each page once. In a large receipt index, only a long log has pages twice.
+    database.pragma('wal_autocheckpoint = 16000')
     // Savepoints keep their undo pages in temporary storage.
     database.pragma('temp_store = MEMORY')
     setup?.(database)
