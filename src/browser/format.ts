@@ -7,14 +7,16 @@ import { ALIASES, INDEX, resultOf } from './tables.js'
 const FORMAT_VERSION = 2
 
 function upgrade(transaction: IDBTransaction, fromVersion: number): void {
+  const { db } = transaction
+  const reaches = (version: number): boolean => fromVersion < version && version <= db.version
   for (const [table, { key, index, hasAliases }] of Object.entries(SCHEMA)) {
-    if (fromVersion === 0) {
-      const store = transaction.db.createObjectStore(table, { keyPath: key })
+    if (reaches(1)) {
+      const store = db.createObjectStore(table, { keyPath: key })
       if (index) store.createIndex(INDEX, index)
-    } else if (hasAliases) {
-      // A receipt of format 1 is a block of one, so no record changes.
-      transaction.objectStore(table).createIndex(ALIASES, ALIASES, { multiEntry: true })
     }
+    // A receipt of format 1 is a block of one, so no record changes.
+    if (reaches(2) && hasAliases)
+      transaction.objectStore(table).createIndex(ALIASES, ALIASES, { multiEntry: true })
   }
 }
 
@@ -35,8 +37,10 @@ export async function openDatabase(name: string): Promise<IDBDatabase> {
   let database = await open()
   if (database.version < FORMAT_VERSION) {
     database.close()
+    const openUpgraded = async (): Promise<IDBDatabase> =>
+      open(isNew || (await isAlone()) ? FORMAT_VERSION : undefined)
     // An upgrade that fails, as on a full disk, leaves the format as it was too.
-    database = await (isNew || (await isAlone()) ? open(FORMAT_VERSION).catch(() => open()) : open())
+    database = await openUpgraded().catch(() => open())
   }
   if (database.version <= FORMAT_VERSION) return database
   database.close()
