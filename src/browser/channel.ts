@@ -1,6 +1,6 @@
 import { ignore } from '../core/errors.js'
 import type { HostListener } from '../outbox/ports.js'
-import { outboxClients } from './locks.js'
+import { countOutboxes } from './locks.js'
 
 /** A channel between the outboxes of one name, which spares a lone one the cost of posting each commit. */
 export class Channel {
@@ -20,8 +20,8 @@ export class Channel {
   /** Call it once this outbox holds its lock: every other one then sees the lock, or hears this. */
   greet(): void {
     this.post({})
-    outboxClients().then((clients) => {
-      if (clients.length === 1 && this.#state === 'unknown') this.#state = 'alone'
+    countOutboxes().then((count) => {
+      if (count === 1 && this.#state === 'unknown') this.#state = 'alone'
     }, ignore)
   }
 

@@ -1,7 +1,6 @@
 import { HoldpostError, ignore, messageOf } from '../core/errors.js'
 import { SCHEMA, type Store, type StoreTransaction } from '../outbox/ports.js'
-import { openDatabase } from './format.js'
-import { requestsOn, resultOf } from './tables.js'
+import { openDatabase, requestsOn, resultOf } from './tables.js'
 
 const TABLES = Object.keys(SCHEMA)
 
@@ -9,6 +8,13 @@ function storageError(error: unknown): HoldpostError {
   if (error instanceof HoldpostError) return error
   const { name } = (error ?? {}) as Error
   if (name === 'QuotaExceededError') return new HoldpostError('storage_full', 'The storage is full', error)
+  if (name === 'VersionError') {
+    return new HoldpostError(
+      'outdated',
+      'A newer Holdpost has taken this outbox over. Reload the page',
+      error,
+    )
+  }
   return new HoldpostError('storage_failed', `IndexedDB failed: ${messageOf(error)}`, error)
 }
 

@@ -1,9 +1,19 @@
-import { receiptsIn } from '../core/receipt-blocks.js'
-import type { ReceiptBlock } from '../core/records.js'
 import { type Query, SCHEMA, type StoreTransaction, type TableName } from '../outbox/ports.js'
 
-export const INDEX = 'index'
-export const ALIASES = 'aliases'
+/** The storage format. Raising it needs a migration in `openDatabase`, and a new fixture. */
+const FORMAT_VERSION = 1
+const INDEX = 'index'
+
+export function openDatabase(name: string): Promise<IDBDatabase> {
+  const request = indexedDB.open(name, FORMAT_VERSION)
+  request.onupgradeneeded = () => {
+    for (const [table, { key, index }] of Object.entries(SCHEMA)) {
+      const store = request.result.createObjectStore(table, { keyPath: key })
+      if (index) store.createIndex(INDEX, index)
+    }
+  }
+  return resultOf(request)
+}
 
 export function resultOf<Result>(request: IDBRequest<Result>): Promise<Result> {
   return new Promise((resolve, reject) => {
@@ -13,8 +23,6 @@ export function resultOf<Result>(request: IDBRequest<Result>): Promise<Result> {
 }
 
 export function requestsOn(transaction: IDBTransaction): StoreTransaction {
-  // Format 1 has no index for aliases, and keeps each receipt by itself.
-  const hasBlocks = transaction.db.version > 1
   const range = async (table: TableName, { from, to, byIndex, limit, last }: Query) => {
     if (limit === 0 || indexedDB.cmp(from, to) > 0) return []
     const store = transaction.objectStore(table)
@@ -33,19 +41,9 @@ export function requestsOn(transaction: IDBTransaction): StoreTransaction {
     return records.reverse()
   }
   return {
-    get(table, key) {
-      const store = transaction.objectStore(table)
-      const found = resultOf(store.get(key))
-      if (!hasBlocks || !SCHEMA[table].hasAliases) return found
-      return Promise.all([found, resultOf(store.index(ALIASES).get(key))]).then(
-        ([own, other]) => own ?? other,
-      )
-    },
+    get: (table, key) => resultOf(transaction.objectStore(table).get(key)),
     range,
-    put(table, record) {
-      const records = hasBlocks || table !== 'receipts' ? [record] : receiptsIn(record as ReceiptBlock)
-      for (const each of records) transaction.objectStore(table).put(each)
-    },
+    put: (table, record) => void transaction.objectStore(table).put(record),
     delete: (table, from, to) =>
       void transaction.objectStore(table).delete(to ? IDBKeyRange.bound(from, to) : from),
   }

@@ -16,10 +16,6 @@ export function orderOf(operationId: string): number {
   return Number.parseInt(operationId, 16)
 }
 
-export function byOperationId(a: { operationId: string }, b: { operationId: string }): number {
-  return a.operationId < b.operationId ? -1 : 1
-}
-
 export const LOCAL_PREFIX = 'local-'
 const LOCAL_ID = `${LOCAL_PREFIX}[0-9a-f-]{36}`
 const LOCAL_ID_LENGTH = 42

@@ -147,13 +147,6 @@ export interface ReceiptRecord extends Omit<Receipt, 'value'> {
   edited?: boolean
 }
 
-/** A receipt, with earlier ones of its entity inside it. */
-export interface ReceiptBlock extends ReceiptRecord {
-  earlier?: ReceiptRecord[]
-  /** Their ids. */
-  aliases?: string[]
-}
-
 /** What a value was made on top of. */
 export interface Base {
   baseRevision?: string | null
@@ -195,7 +188,7 @@ export interface Tables {
   operations: OperationRecord
   payloads: Payload & { operationId: string }
   lanes: Lane
-  receipts: ReceiptBlock
+  receipts: ReceiptRecord
   drafts: DraftRecord
   localIds: LocalIdRecord
 }

@@ -19,7 +19,7 @@ function answerFrom({ outcome, inDoubt }: ReceiptRecord): Answer {
 async function requestCancel(tx: Transaction, operationId: string): Promise<Answer | undefined> {
   const operation = await tx.operation(operationId)
   if (!operation) {
-    const receipt = await tx.receipt(operationId)
+    const receipt = await tx.store.get('receipts', operationId)
     if (receipt) return answerFrom(receipt)
     throw unknownOperation(operationId)
   }
@@ -52,6 +52,6 @@ export async function cancel(context: Context, runner: Runner, operationId: stri
   const waiting = new AbortController()
   await Promise.race([notifier.settled(operationId, waiting.signal), runner.rested()])
   waiting.abort()
-  const receipt = await database.read((tx) => tx.receipt(operationId))
+  const receipt = await database.read((tx) => tx.store.get('receipts', operationId))
   return receipt ? answerFrom(receipt) : 'unknown'
 }

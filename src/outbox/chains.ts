@@ -106,7 +106,7 @@ export async function effectiveBase(
   queued?: Set<string>,
 ): Promise<EffectiveBase> {
   while (follows) {
-    const receipt = queued?.has(follows) ? undefined : await tx.receipt(follows)
+    const receipt = queued?.has(follows) ? undefined : await tx.store.get('receipts', follows)
     if (!receipt) return { revision: baseRevision, awaits: follows }
     if (receipt.outcome === 'committed' || receipt.edited) {
       return { revision: receipt.committedRevision ?? baseRevision, after: receipt }

@@ -21,10 +21,10 @@ export async function needsOf(tx: Transaction, { uses, dependsOn }: OperationRec
     else needs.awaits ??= { key: localId, operationId: record?.creator }
   }
   for (let operationId of dependsOn ?? []) {
-    let receipt = await tx.receipt(operationId)
+    let receipt = await tx.store.get('receipts', operationId)
     while (receipt?.replacedBy) {
       operationId = receipt.replacedBy
-      receipt = await tx.receipt(operationId)
+      receipt = await tx.store.get('receipts', operationId)
     }
     // Neither queued nor in the ledger means committed: no other receipt is pruned under a dependant.
     if (receipt && receipt.outcome !== 'committed') needs.failure ??= parentFailure(receipt.outcome)

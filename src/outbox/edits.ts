@@ -1,4 +1,4 @@
-import { byOperationId, mapText } from '../core/ids.js'
+import { mapText } from '../core/ids.js'
 import { bodyValue, equal, isObject, mergePatch, parseJson } from '../core/json.js'
 import { isTraceOf } from '../core/merge.js'
 import type { OperationRecord, Payload, ReceiptRecord } from '../core/records.js'
@@ -85,5 +85,5 @@ export async function editsOf(
     })
   }
   await Promise.all(operations.map(addQueued))
-  return edits.sort(byOperationId)
+  return edits.sort((a, b) => (a.operationId < b.operationId ? -1 : 1))
 }

@@ -1,6 +1,5 @@
-import { byOperationId, LAST_ID, mapText, mapUrl, type ServerId } from '../core/ids.js'
+import { LAST_ID, mapText, mapUrl, type ServerId } from '../core/ids.js'
 import { bodyValue } from '../core/json.js'
-import { receiptsIn, toBlocks } from '../core/receipt-blocks.js'
 import type { OperationRecord, ReceiptRecord } from '../core/records.js'
 import type { Receipt, Review } from '../core/types.js'
 import { needsOf, wakeDependants } from './dependencies.js'
@@ -12,6 +11,7 @@ import type { Transaction } from './transaction.js'
 export type Ending = Pick<ReceiptRecord, 'outcome'> & Partial<ReceiptRecord>
 
 const RECEIPT_OVERHEAD_BYTES = 500
+const RECEIPTS_PER_TASK = 100
 
 /** The way out of the queue: the operation becomes a receipt, in one transaction. */
 export async function finish(
@@ -23,22 +23,26 @@ export async function finish(
   const { entityId, operationId } = operation
   tx.store.delete('operations', [entityId, operationId])
   const receipt = await enterReceipt(tx, operation, ending, review)
-  tx.store.put('receipts', receipt)
   const lane = await tx.lane(entityId)
   tx.reopen(lane, ending.outcome === 'committed' || review ? 0 : lane.dueAt)
   return receipt
 }
 
-/** `finish` for neighbours in one lane, in far fewer requests. */
+/** `finish` for neighbours in one lane, whose records one request deletes at a sixth of the cost. */
 export async function finishRun(tx: Transaction, run: [OperationRecord, Ending][]): Promise<void> {
   const keys = run.map(([{ entityId, operationId }]) => [entityId, operationId])
   tx.store.delete('operations', keys[0] as string[], keys.at(-1))
-  const receipts: ReceiptRecord[] = []
-  for (const [operation, ending] of run) receipts.push(await enterReceipt(tx, operation, ending))
-  for (const block of toBlocks(receipts)) tx.store.put('receipts', block)
+  const enter = async (from: number): Promise<void> => {
+    for (const [operation, ending] of run.slice(from, from + RECEIPTS_PER_TASK))
+      await enterReceipt(tx, operation, ending)
+  }
+  for (let from = 0; from < run.length; from += RECEIPTS_PER_TASK) {
+    // Inside a transaction, only waiting for a read lets the page's other tasks run.
+    const hasMore = from + RECEIPTS_PER_TASK < run.length
+    await Promise.all([hasMore && tx.store.get('meta', 'meta'), enter(from)])
+  }
 }
 
-/** Does all that a receipt entails, but for storing it. */
 async function enterReceipt(
   tx: Transaction,
   operation: OperationRecord,
@@ -95,6 +99,7 @@ async function enterReceipt(
   receipt.offset = meta.settledBytes += receipt.bytes
   meta.ledger.receipts++
   meta.ledger.bytes += receipt.bytes
+  store.put('receipts', receipt)
   tx.receipts.push(receipt)
   return receipt
 }
@@ -118,16 +123,9 @@ export function toReceipt(record: ReceiptRecord): Receipt {
   return { ...receipt, value: bodyValue(format, body) }
 }
 
-/** The last `limit` by id. A block is filed under its last id, so they are all in as many blocks. */
-export async function readReceipts(
-  tx: Transaction,
-  entityId?: string,
-  limit?: number,
-): Promise<ReceiptRecord[]> {
+export function readReceipts(tx: Transaction, entityId?: string, limit?: number): Promise<ReceiptRecord[]> {
   const range = entityId
     ? { byIndex: true, from: [entityId, ''], to: [entityId, LAST_ID] }
     : { from: '', to: LAST_ID }
-  const blocks = await tx.store.range('receipts', { ...range, limit, last: true })
-  const receipts = blocks.flatMap(receiptsIn).sort(byOperationId)
-  return limit ? receipts.slice(-limit) : receipts
+  return tx.store.range('receipts', { ...range, limit, last: true })
 }

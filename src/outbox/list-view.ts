@@ -1,6 +1,5 @@
 import { demand } from '../core/errors.js'
 import { LAST_ID } from '../core/ids.js'
-import { receiptsIn } from '../core/receipt-blocks.js'
 import type { View } from '../core/types.js'
 import type { Outbox } from './api.js'
 import { isDirty } from './draft-records.js'
@@ -43,7 +42,7 @@ export async function viewList<Item>(outbox: Outbox, list: ViewListOptions<Item>
       entities.has(entityId) || !entityId.includes('/', prefix.length)
     const names = { from: prefix, to: prefix + LAST_ID }
     const pairs = { from: [names.from], to: [names.to] }
-    const [lanes, drafts, operations, blocks] = await Promise.all([
+    const [lanes, drafts, operations, receipts] = await Promise.all([
       tx.store.range('lanes', names),
       tx.store.range('drafts', names),
       tx.store.range('operations', pairs),
@@ -51,8 +50,7 @@ export async function viewList<Item>(outbox: Outbox, list: ViewListOptions<Item>
     ])
     const laneOf = new Map(lanes.map((lane) => [lane.entityId, tx.adopt(lane)]))
     const dirty = new Set(drafts.filter(isDirty).map(({ entityId }) => entityId))
-    const receipts = blocks.filter(isItem).flatMap(receiptsIn)
-    const edits = await editsOf(tx, receipts, operations.filter(isItem), views.mutations)
+    const edits = await editsOf(tx, receipts.filter(isItem), operations.filter(isItem), views.mutations)
     const { values } = views.project(tx, `${prefix}${LAST_ID}`, entities, fetchedAt, edits)
     return [...values]
       .filter(([, value]) => value !== undefined)

@@ -158,7 +158,7 @@ export class Notifier {
   async #check(operationId: string, ifMissing?: HoldpostError): Promise<void> {
     try {
       const [receipt, queued] = await this.#database.read((tx) =>
-        Promise.all([tx.receipt(operationId), tx.operation(operationId)]),
+        Promise.all([tx.store.get('receipts', operationId), tx.operation(operationId)]),
       )
       if (receipt) this.#end(operationId, (waiter) => waiter.resolve(toReceipt(receipt)))
       else if (!queued) throw ifMissing ?? unknownOperation(operationId)

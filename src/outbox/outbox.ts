@@ -77,7 +77,7 @@ export function openOutbox(options: OutboxOptions, ports: Ports, role?: 'followe
     },
     settled: async (operationId, options) => notifier.settled(checked(operationId), options?.signal),
     receipt: async (operationId) => {
-      const record = await database.read((tx) => tx.receipt(checked(operationId)))
+      const record = await database.read((tx) => tx.store.get('receipts', checked(operationId)))
       return record && toReceipt(record)
     },
     receipts: ({ entityId, limit } = {}) =>

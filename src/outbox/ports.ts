@@ -4,20 +4,13 @@ import type { Reply } from '../core/types.js'
 export type Key = string | number | Key[]
 export type TableName = keyof Tables
 
-interface TableSchema {
-  /** The fields that make the key, and those of the one index. */
-  key: string | string[]
-  index?: string | string[]
-  /** `get` also finds a record by any key in its `aliases`. */
-  hasAliases?: boolean
-}
-
-export const SCHEMA: Record<TableName, TableSchema> = {
+/** The fields that make each table's key, and its one index if it has any. */
+export const SCHEMA: Record<TableName, { key: string | string[]; index?: string | string[] }> = {
   meta: { key: 'key' },
   operations: { key: ['entityId', 'operationId'], index: 'operationId' },
   payloads: { key: 'operationId' },
   lanes: { key: 'entityId', index: ['state', 'dueAt', 'turn'] },
-  receipts: { key: 'operationId', index: ['entityId', 'operationId'], hasAliases: true },
+  receipts: { key: 'operationId', index: ['entityId', 'operationId'] },
   drafts: { key: 'entityId' },
   localIds: { key: 'localId' },
 }

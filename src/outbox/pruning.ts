@@ -1,5 +1,4 @@
 import { LAST_ID } from '../core/ids.js'
-import { receiptsIn, toBlocks } from '../core/receipt-blocks.js'
 import type { Meta, ReceiptRecord } from '../core/records.js'
 import type { Database } from './database.js'
 import type { Settings } from './settings.js'
@@ -32,36 +31,28 @@ export async function pruneLedger(database: Database, limits: Limits): Promise<v
 
 /** Prunes one page of the ledger, and gives where the next begins if there may be more. */
 async function prunePage(tx: Transaction, limits: Limits, from: string): Promise<string | undefined> {
-  const { meta, store } = tx
-  const isExpired = ({ position, offset, settledAt }: ReceiptRecord): boolean =>
-    meta.settles - position >= limits.maxReceipts ||
-    meta.settledBytes - offset > limits.maxBytes ||
-    tx.wallNow - settledAt > limits.maxAgeMs
-  const page = await store.range('receipts', { from, to: LAST_ID, limit: PAGE })
-  const aged = page.filter((block) => receiptsIn(block).some(isExpired))
-  const inUse = await Promise.all(aged.map(({ entityId }) => isInUse(tx, entityId)))
-  // A dependant takes a missing receipt for a commit.
-  const mayGo = (receipt: ReceiptRecord): boolean =>
-    isExpired(receipt) && (!meta.dependants || receipt.outcome === 'committed')
-  for (const [index, block] of aged.entries()) {
-    if (inUse[index] || !receiptsIn(block).some(mayGo)) continue
-    const kept: ReceiptRecord[] = []
-    for (const receipt of receiptsIn(block)) {
-      if (!mayGo(receipt)) kept.push(receipt)
-      else {
-        meta.ledger.receipts--
-        meta.ledger.bytes -= receipt.bytes
-      }
-    }
-    store.delete('receipts', block.operationId)
-    for (const rest of toBlocks(kept)) store.put('receipts', rest)
+  const { meta } = tx
+  const page = await tx.store.range('receipts', { from, to: LAST_ID, limit: PAGE })
+  const expired = page.filter(
+    ({ position, offset, settledAt }) =>
+      meta.settles - position >= limits.maxReceipts ||
+      meta.settledBytes - offset > limits.maxBytes ||
+      tx.wallNow - settledAt > limits.maxAgeMs,
+  )
+  const needed = await Promise.all(expired.map((receipt) => isNeeded(tx, receipt)))
+  for (const receipt of expired.filter((_, index) => !needed[index])) {
+    tx.store.delete('receipts', receipt.operationId)
+    meta.ledger.receipts--
+    meta.ledger.bytes -= receipt.bytes
   }
   meta.ledger.prunedAt = tx.wallNow
-  return aged.length && page.length === PAGE ? `${page.at(-1)?.operationId} ` : undefined
+  const last = page[PAGE - 1]
+  return last && expired.includes(last) ? `${last.operationId} ` : undefined
 }
 
-/** Whether a queued operation or a draft may follow one of this entity's receipts. */
-async function isInUse(tx: Transaction, entityId: string): Promise<boolean> {
+/** Whether a queued operation or a draft may follow it or depend on it. */
+async function isNeeded(tx: Transaction, { entityId, outcome }: ReceiptRecord): Promise<boolean> {
+  if (tx.meta.dependants && outcome !== 'committed') return true
   if (tx.meta.counts.queued && (await tx.lane(entityId)).size) return true
   return !!(await tx.store.get('drafts', entityId))?.follows
 }

@@ -93,7 +93,8 @@ export class Queue {
     const entityId = await storedName(tx, frozen.entityId, true)
     const operation = { ...frozen, operationId, entityId, createdAt: tx.wallNow, editedAt: tx.now }
     for (const parent of operation.dependsOn ?? []) {
-      if (!(await tx.operation(parent)) && !(await tx.receipt(parent))) throw unknownOperation(parent)
+      if (!(await tx.operation(parent)) && !(await tx.store.get('receipts', parent)))
+        throw unknownOperation(parent)
     }
     if (operation.creates) await setCreator(tx, operation.creates, operation)
     else if (operation.uses) await checkCreates(tx, operation)

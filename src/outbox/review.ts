@@ -92,7 +92,7 @@ async function inReview(tx: Transaction, operationId: string): Promise<[Operatio
   const operation = await tx.operation(operationId)
   const review = operation && (await tx.lane(operation.entityId)).attempts[operationId]?.review
   if (review) return [operation, review]
-  if (!operation && !(await tx.receipt(operationId))) throw unknownOperation(operationId)
+  if (!operation && !(await tx.store.get('receipts', operationId))) throw unknownOperation(operationId)
   throw new HoldpostError('not_in_review', `Operation ${operationId} is not in review`)
 }
 

@@ -1,6 +1,5 @@
 import { LAST_ID } from '../core/ids.js'
 import { countsOf, emptyLane, reopen } from '../core/lanes.js'
-import { receiptsIn } from '../core/receipt-blocks.js'
 import type {
   Counts,
   Lane,
@@ -116,11 +115,6 @@ export class Transaction {
 
   async operation(operationId: string): Promise<OperationRecord | undefined> {
     return (await this.store.range('operations', { byIndex: true, from: operationId, to: operationId }))[0]
-  }
-
-  async receipt(operationId: string): Promise<ReceiptRecord | undefined> {
-    const block = await this.store.get('receipts', operationId)
-    return block && receiptsIn(block).find((receipt) => receipt.operationId === operationId)
   }
 
   /** The payload, but never a large one that holds bytes. */

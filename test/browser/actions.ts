@@ -35,17 +35,3 @@ export async function freeze(page: Page) {
     await until(() => page.evaluate(() => activity.lifeCycle.slice(-2).join() === 'freeze,resume'))
   }
 }
-
-/** Delivers "+1" on two counters in turn, in batches, so that their receipts share records. */
-export async function drainBacklog(tab: Tab, count: number) {
-  const ids = await tab.evaluate(async (count) => {
-    outbox.pause()
-    const stored = await Promise.all(Array.from({ length: count }, (_, n) => increment('ab'[n % 2], `${n}`)))
-    outbox.resume()
-    await Promise.all(stored.map((id) => outbox.settled(id)))
-    return stored
-  }, count)
-  const listed = (query = {}) =>
-    tab.evaluate(async (query) => (await outbox.receipts(query)).map(({ operationId }) => operationId), query)
-  return { ids, listed }
-}

@@ -6,28 +6,17 @@ import { buildSite } from '../support/serve.js'
 const site = await buildSite(new URL('page.ts', import.meta.url))
 const folder = new URL('../fixtures/', import.meta.url)
 const tabsOn = shareChromium()
-const schemaOf = (dump) => JSON.parse(dump, (key, value) => (key === 'records' ? undefined : value))
-const fixtureOf = (dump) => new URL(`client-${schemaOf(dump)[0].version}.json`, folder)
 
 /** Leaves one of each kind of record in storage, and gives all of it as a fixture. */
 async function makeFixture() {
   const server = await startRecorder(site)
   const answers = {
     '/done': () => Response.json({ id: 7 }, { headers: { etag: '"2"' } }),
-    '/endpoint': () =>
-      Response.json({ results: [1, 2].map((n) => ({ status: 200, headers: {}, body: `${n}` })) }),
     '/stale': () => Response.json({ current: { text: 'theirs' } }, { status: 412, headers: { etag: '"5"' } }),
   }
   server.answer = ({ path }) => answers[path]?.() ?? new Response(null, { status: 503 })
-  server.read = ({ url }) =>
-    Response.json({
-      holdpost: 1,
-      probe: new URL(url).searchParams.get('probe'),
-      routes: [{ method: 'PUT', path: '/batched', batch: true }],
-      limits: { operations: 10, bytes: 100_000 },
-    })
   return (await tabsOn(server.url)()).evaluate(async () => {
-    const outbox = openOutbox({ endpoint: '/endpoint' })
+    const outbox = openOutbox()
     const submit = (entityId, url, body, rest = {}) =>
       outbox.submit({ entityId, method: 'PUT', url, body, ...rest })
     const [made, open] = [outbox.newId(), outbox.newId()]
@@ -46,8 +35,6 @@ async function makeFixture() {
       await draft.set(text).then(() => draft.submit({ method: 'PUT', url: '/chain' }))
     await draft.set('typed later')
     await outbox.flush()
-    await Promise.all(['first', 'second'].map((text) => submit('note/batched', '/batched', text)))
-    await outbox.flush()
     await outbox.close()
     return dump()
   })
@@ -62,13 +49,10 @@ async function expectToOpenWhole(fixture: string) {
     const outbox = openOutbox()
     const queued = await outbox.list()
     await outbox.flush()
-    const receipts = await outbox.receipts()
     return {
       queued,
       left: await outbox.list(),
-      receipts,
-      receiptsById: await Promise.all(receipts.map(({ operationId }) => outbox.receipt(operationId))),
-      stored: await dump(),
+      receipts: await outbox.receipts(),
       draft: await outbox.draft('note/chain').get(),
     }
   }, fixture)
@@ -76,11 +60,7 @@ async function expectToOpenWhole(fixture: string) {
   expect(found.left).toMatchObject([
     { review: { base: { text: 'base' }, mine: { text: 'mine' }, theirs: { text: 'theirs' } } },
   ])
-  // Format 1 has no blocks of receipts.
-  const batched = schemaOf(fixture)[0].version > 1 ? ['first', 'second'] : []
-  expect(found.receipts.map(({ outcome }) => outcome)).toEqual(Array(5 + batched.length).fill('committed'))
-  expect(found.receipts.slice(5).map(({ value }) => value)).toEqual(batched)
-  expect(found.receiptsById).toEqual(found.receipts)
+  expect(found.receipts.map(({ outcome }) => outcome)).toEqual(Array(5).fill('committed'))
   expect(found.receipts[0]).toMatchObject({ entityId: 'note/7', committedRevision: '"2"' })
   expect(found.draft).toMatchObject({ value: 'typed later', baseRevision: '"9"', dirty: true })
   const to = (path) => server.writes.filter((write) => write.path === path)
@@ -95,7 +75,6 @@ async function expectToOpenWhole(fixture: string) {
     'one on "1"',
     'two on "9"',
   ])
-  expect(schemaOf(found.stored)).toEqual(schemaOf(readFileSync(fixtureOf(found.stored), 'utf8')))
 }
 
 const released = readdirSync(folder).filter((name) => name.startsWith('client-'))
@@ -106,7 +85,8 @@ test.each(released)('%s opens whole, and its queue is delivered', (name) =>
 
 test('today’s format has a fixture with the same schema', async () => {
   const fixture = await makeFixture()
-  const file = fixtureOf(fixture)
+  const schemaOf = (text) => JSON.parse(text, (key, value) => (key === 'records' ? undefined : value))
+  const file = new URL(`client-${schemaOf(fixture)[0].version}.json`, folder)
   // For a new format version. It never writes over a released fixture.
   if (process.env.HOLDPOST_WRITE_FIXTURE) writeFileSync(file, `${fixture}\n`, { flag: 'wx' })
   expect(schemaOf(readFileSync(file, 'utf8'))).toEqual(schemaOf(fixture))

@@ -5,14 +5,13 @@ import { openDB } from 'idb'
 const ORIGIN = 'http://fixture.test'
 
 export const globals = {
-  openOutbox: (options = {}) =>
+  openOutbox: () =>
     createOutbox({
       name: 'fixture',
       user: 'ann',
       currentUser: () => 'ann',
       idempotencyWindowMs: Infinity,
       ledger: { maxAgeMs: Infinity },
-      ...options,
     }),
 
   /** Every database of this origin, with its schema, as JSON. */
@@ -23,10 +22,7 @@ export const globals = {
       const tables = []
       for (const table of database.objectStoreNames) {
         const { store } = database.transaction(table)
-        const indexes = [...store.indexNames].map((name) => {
-          const { keyPath, multiEntry } = store.index(name)
-          return [name, keyPath, { multiEntry }]
-        })
+        const indexes = [...store.indexNames].map((index) => [index, store.index(index).keyPath])
         tables.push({ table, keyPath: store.keyPath, indexes, records: await store.getAll() })
       }
       database.close()
@@ -44,7 +40,7 @@ export const globals = {
         upgrade(created) {
           for (const { table, keyPath, indexes, records } of tables) {
             const store = created.createObjectStore(table, { keyPath })
-            for (const index of indexes) store.createIndex(...index)
+            for (const [index, path] of indexes) store.createIndex(index, path)
             for (const record of records) store.put(record)
           }
         },

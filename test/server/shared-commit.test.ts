@@ -86,6 +86,14 @@ describe('requests that reach SQLite together', () => {
     expect(app.heardAt).toEqual([3, 3, 3])
   })
 
+  test('commit apart on a route that takes no batches, where another connection is up to date', async () => {
+    const app = await startWatched()
+    app.route('shared', () => ({ json: app.committed() }))
+    app.route('alone', () => ({ json: app.committed() }), {})
+    const answers = await Promise.all(sendAll(app, ['shared', 'alone', 'alone', 'shared']))
+    expect(answers.map(({ body }) => body)).toEqual(['0', '1', '2', '3'])
+  })
+
   test('keep their writes when a neighbour throws or refuses', async () => {
     const app = await startWatched()
     app.route('good', () => ({}))

@@ -11,13 +11,6 @@ export const PLANTED_BUGS = {
     replace: `attempt.inFlight = true
       tx.store.delete('operations', [operation.entityId, operation.operationId])`,
   },
-  'prune-a-whole-block': {
-    check: 'kept',
-    file: 'src/outbox/pruning.ts',
-    find: 'toBlocks(kept)',
-    replace: '[]',
-    scenario: { server: 'holdpost' },
-  },
   'acknowledge-before-commit': {
     check: 'kept',
     file: 'src/outbox/database.ts',

@@ -197,19 +197,6 @@ export const contract: Record<string, (open: OpenStore) => Promise<void>> = {
     })
   },
 
-  async 'finds a record by its aliases, for as long as it has them'(open) {
-    await write(open(), async (transaction) => {
-      const holderOf = async (key: string) => (await transaction.get('receipts', key))?.operationId ?? '-'
-      const holders = async () => (await Promise.all([...'abcd'].map(holderOf))).join('')
-      transaction.put('receipts', { operationId: 'c', aliases: ['a', 'b'] })
-      same(await holders(), 'ccc-')
-      transaction.put('receipts', { operationId: 'c', aliases: ['b'] })
-      same(await holders(), '-cc-')
-      transaction.delete('receipts', 'c')
-      same(await holders(), '----')
-    })
-  },
-
   async 'keeps an index in step, with ties in key order and without records that lack its fields'(open) {
     await write(open(), async (transaction) => {
       const lane = (entityId: string, dueAt?: number) => ({ entityId, state: 'ready', dueAt, turn: 0 })

@@ -74,6 +74,7 @@ export class Service<Tx> {
 
     const keyHeader = header(KEY)
     const claim = keyHeader === undefined ? undefined : parseClaim(user, keyHeader, header(SEND))
+    if (claim) claim.mayShareCommit = batch?.shareCommit ?? route.batch
     const key = claim?.key
     caller.key = key
     const conditions = parseConditions(header)

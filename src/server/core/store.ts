@@ -16,6 +16,8 @@ export interface Claim {
   send?: { clientId: string; number: number }
   /** Wait for a transaction that holds the key, and never report it as `running`. */
   wait?: boolean
+  /** Its route takes batches, and so expects to see its neighbours' writes only through `tx`. */
+  mayShareCommit?: boolean
 }
 
 /** What the store knows of a claimed key. `receipt` and `floor` come from one snapshot. */

@@ -58,13 +58,14 @@ export function createSqliteStore(options: SqliteStoreOptions): SqliteStore {
   let mayGather = false
 
   function start(claim: Claim | undefined, endTurn: () => void): StoreTransaction<SqliteTx> {
-    // The app's own work starts afresh, so that it cannot fail for what a batch wrote.
-    if (!claim || current?.isDue) current?.commitForOthers()
+    const mayShare = !!claim?.mayShareCommit
+    // All other work starts afresh, so that it cannot fail for what a batch wrote.
+    if (!mayShare || current?.isDue) current?.commitForOthers()
     if (!current?.isOpen) {
       hasSunk ||= !!current?.sankOthers
       beginImmediate.run()
       current = new SharedCommit(database, turns)
-      mayGather = !!claim && !hasSunk && !hasHazards()
+      mayGather = mayShare && !hasSunk && !hasHazards()
     }
     const shared = current
     const state = claim ? tables.find(claim) : { receipt: undefined, floor: NO_FLOOR }

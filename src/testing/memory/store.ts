@@ -63,15 +63,8 @@ function requestsOn(database: MemoryDatabase, writable: boolean, undo: (() => vo
       .sort((a, b) => compare(keyOf(a), keyOf(b)) || compare(a.key, b.key))
     return last ? rows.slice(Math.max(0, rows.length - limit)) : rows.slice(0, limit)
   }
-  const find = (table: TableName, key: Key): Row | undefined => {
-    const row = rowsOf(table).get(JSON.stringify(key))
-    if (row || !SCHEMA[table].hasAliases) return row
-    return [...rowsOf(table).values()].find(({ record }) =>
-      (record as { aliases?: Key[] }).aliases?.includes(key),
-    )
-  }
   return {
-    get: async (table, key) => structuredClone(find(table, key)?.record) as never,
+    get: async (table, key) => structuredClone(rowsOf(table).get(JSON.stringify(key))?.record) as never,
     range: async (table, query) => structuredClone(select(table, query).map((row) => row.record)) as never,
     put(table, given) {
       const record = structuredClone(given)

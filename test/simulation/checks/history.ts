@@ -16,7 +16,6 @@ import { OnceCheck } from './once.js'
 import { OrderCheck } from './order.js'
 import { RefusalsCheck } from './refusals.js'
 import { RevisionsCheck } from './revisions.js'
-import { unpackReceipts } from './unpack.js'
 import { UserCheck } from './user.js'
 
 const ACCEPT = 'application/json;write='
@@ -58,7 +57,7 @@ export class History {
 
   watch(device: Device, user: string, disk: Disk): Account {
     const account = { name: `${device.name}.${user}`, device, user, tables: disk.tables, operations: [] }
-    disk.onCommit = (changes, tab) => this.#committed(account, unpackReceipts(changes), tab)
+    disk.onCommit = (changes, tab) => this.#committed(account, changes, tab)
     return account
   }
 

@@ -23,9 +23,9 @@ export class KeptCheck implements Check {
       if (!operation) continue
       const { id, name, record, isPruned } = operation
       const isQueued = !!account.tables.peek('operations', [record.entityId, id])
-      const receipts = account.tables.receiptsOf(id)
-      if (+isQueued + receipts + +isPruned !== 1) {
-        this.#fail(`${name} is queued: ${isQueued}, has receipts: ${receipts}, pruned: ${isPruned}`)
+      const isSettled = !!account.tables.peek('receipts', id)
+      if (+isQueued + +isSettled + +isPruned !== 1) {
+        this.#fail(`${name} is queued: ${isQueued}, in the ledger: ${isSettled}, pruned: ${isPruned}`)
       }
       if (table === 'receipts' && before && after) this.#fail(`${name} got a second receipt`)
       if (table === 'receipts' && before && !after) this.#pruned(operation, before)

@@ -47,11 +47,6 @@ export class Tables {
     return this.#rows(table).get(nameOf(key))?.record as Records[Name] | undefined
   }
 
-  /** How many records hold this operation's receipt. */
-  receiptsOf(operationId: string): number {
-    return +!!this.peek('receipts', operationId) + this.#withAlias('receipts', operationId).length
-  }
-
   /** Requests that write at once and note each write in `changes`. Without it they may only read. */
   requests(changes: Change[] | undefined): StoreTransaction {
     const write = (table: TableName, key: Key, after: unknown) => {
@@ -60,7 +55,7 @@ export class Tables {
       this.#set(table, key, after)
     }
     return {
-      get: async (table, key) => clone(this.peek(table, key) ?? this.#withAlias(table, key)[0]) as never,
+      get: async (table, key) => clone(this.peek(table, key)),
       range: async (table, query) => this.#select(table, query).map((row) => clone(row.record)) as never,
       put: (table, record) => write(table, keyAt(record, SCHEMA[table].key), clone(record)),
       delete: (table, from, to) => {
@@ -84,13 +79,6 @@ export class Tables {
 
   #rows(table: TableName): Map<string, Row> {
     return this.#tables.get(table) as Map<string, Row>
-  }
-
-  #withAlias(table: TableName, key: Key): unknown[] {
-    const rows = SCHEMA[table].hasAliases ? [...this.#rows(table).values()] : []
-    return rows
-      .map(({ record }) => record)
-      .filter((record) => (record as { aliases?: Key[] }).aliases?.includes(key))
   }
 
   #set(table: TableName, key: Key, record: unknown): void {
