@@ -25,10 +25,15 @@ export class DraftsCheck implements Check {
     return result
   }
 
-  dropping<Result>(tab: Tab, call: Promise<Result>): Promise<Result> {
+  /** Takes as many microtasks as `typing`, so that the editor gets results in the order of its calls. */
+  async dropping<Result>(tab: Tab, call: Promise<Result>): Promise<Result> {
     const add = (step: number) => this.#dropping.set(tab, (this.#dropping.get(tab) ?? 0) + step)
     add(1)
-    return call.finally(() => add(-1))
+    try {
+      return await call
+    } finally {
+      add(-1)
+    }
   }
 
   stored(operation: Operation): void {
