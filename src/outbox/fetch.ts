@@ -59,7 +59,11 @@ export async function outboxFetch(
 /** The server's answer; `null` once none will come soon; `undefined` while one may. */
 async function answerTo(tx: Transaction, operationId: string): Promise<Reply | null | undefined> {
   const operation = await tx.operation(operationId)
-  if (!operation) return (await tx.store.get('receipts', operationId))?.response ?? null
+  if (!operation) {
+    const receipt = await tx.store.get('receipts', operationId)
+    // A caller who got the gateway's error would take a write that may have run for a failure.
+    return (!receipt?.inDoubt && receipt?.response) || null
+  }
   const lane = await tx.lane(operation.entityId)
   const refused = await endsWithCaller(tx, operation, lane.attempts[operationId]?.review)
   if (refused) return refused.response
