@@ -1,13 +1,16 @@
-import { CONTENDERS, OUTBOXES, runsOf } from '../contenders.mjs'
+import { CONTENDERS, OUTBOXES } from '../contenders.mjs'
 import { checkArrivals } from '../harness/arrivals.mjs'
 import { ENTITIES } from '../workload.mjs'
+
+// The server's code is still being compiled during the first few.
+const BATCHED_RUNS = 9
 
 /** With a request for each write, one run is already a sum of that many round trips. */
 function everyone(count) {
   return OUTBOXES.map((contender) => {
     const { sends } = CONTENDERS[contender]
     const side = sends === 'one by one' ? contender : undefined
-    return { contender, count, entities: ENTITIES, runs: sends ? 1 : runsOf(contender), side }
+    return { contender, count, entities: ENTITIES, runs: sends ? 1 : BATCHED_RUNS, side }
   })
 }
 
