@@ -108,12 +108,17 @@ export async function effectiveBase(
   while (follows) {
     const receipt = queued?.has(follows) ? undefined : await tx.store.get('receipts', follows)
     if (!receipt) return { revision: baseRevision, awaits: follows }
-    if (receipt.outcome === 'committed' || receipt.edited) {
+    if (receipt.outcome === 'committed' || (receipt.edited && !(await isHeirCancelled(tx, receipt)))) {
       return { revision: receipt.committedRevision ?? baseRevision, after: receipt }
     }
     follows = receipt.follows
   }
   return { revision: baseRevision }
+}
+
+async function isHeirCancelled(tx: Transaction, { replacedBy }: ReceiptRecord): Promise<boolean> {
+  const heir = replacedBy && (await tx.store.get('receipts', replacedBy))
+  return !!heir && (heir.outcome === 'cancelled' || isHeirCancelled(tx, heir))
 }
 
 /** The value that an edit began from. With its own earlier save as the base, an undo counts as an edit. */

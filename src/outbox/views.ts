@@ -105,9 +105,12 @@ export class Views {
     const shownLast = lastShown(overlay, revision)
     const base = shownLast?.committed?.revision ?? shownLast?.baseRevision
     // An app that keeps the ETag that an unbroken chain began from stays in it too.
-    const isOneChain = overlay.every((edit, at) => !at || isOnTopOf(edit, overlay[at - 1]))
-    const revisions = [base, isOneChain ? overlay[0]?.base : undefined].filter((known) => known !== undefined)
-    const last = isOneChain ? overlay.at(-1) : shownLast
+    const chainStart = overlay.findLastIndex((edit, at) => !at || !isOnTopOf(edit, overlay[at - 1]))
+    const joinsLastChain = chainStart === 0 || !shownLast
+    const revisions = [base, joinsLastChain ? overlay[chainStart]?.base : undefined].filter(
+      (known) => known !== undefined,
+    )
+    const last = joinsLastChain ? overlay.at(-1) : shownLast
     // A save that was called while this view was read has not seen it.
     const isRaced = [...queue.underWay].some(({ operation }) => operation.entityId === entityId)
     if (last && revisions.length && !isRaced)

@@ -26,6 +26,39 @@ test('a save behind a patch keeps what the patch was put on top of in review', a
   expect(stored('/notes/1')).not.toHaveProperty('second')
 })
 
+test('a save goes on when the edited patch beneath it is cancelled', async () => {
+  const { outbox, seed, stored, server } = await restRig()
+  seed('/notes/1', {})
+  server.onWrite = ({ method }) => (method === 'PATCH' ? new Response(null, { status: 422 }) : undefined)
+  const base = { baseRevision: '"1"' }
+  await outbox.submit(note({ first: 1 }, base))
+  await outbox.submit(note({ second: 1 }, { method: 'PATCH', ...base }))
+  await outbox.submit(note({ first: 1, third: 1 }, base))
+  const refused = await reviewOf(outbox)
+  outbox.pause()
+  const { operationId } = await outbox.resolve(refused.operationId, { body: { second: 2 } })
+  await outbox.cancel(operationId)
+  outbox.resume()
+  await expect.poll(() => outbox.flush().then(() => outbox.status.pending)).toBe(0)
+  expect(stored('/notes/1')).toEqual({ first: 1, third: 1 })
+})
+
+test('a save of a view follows its last patch, though an older one with another base is still queued', async () => {
+  const { outbox, device, seed, stored, nextWrite } = await restRig()
+  seed('/notes/1', {})
+  nextWrite('lose')
+  await outbox.submit(note({ first: 1 }, { method: 'PATCH', baseRevision: '"1"', baseValue: {} }))
+  await outbox.flush()
+  device.setOnline(false)
+  await device.open().submit(note({ second: 1 }, { method: 'PATCH', baseRevision: '"2"' }))
+  const editor = device.open()
+  const { value } = await editor.view('note/1', { first: 1 })
+  await editor.submit(note({ ...value, third: 1 }, { baseRevision: '"2"' }))
+  device.setOnline(true)
+  await expect.poll(() => outbox.flush().then(() => outbox.status.pending + outbox.status.sending)).toBe(0)
+  expect(stored('/notes/1')).toEqual({ first: 1, second: 1, third: 1 })
+})
+
 const defineLike = (outbox) =>
   defineMutation(outbox, {
     name: 'like',
