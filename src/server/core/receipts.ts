@@ -1,5 +1,5 @@
 import { Buffer } from 'node:buffer'
-import { hash } from 'node:crypto'
+import { createHash } from 'node:crypto'
 import { RECEIPT, REPLAYED } from '../../protocol/headers.js'
 import { type Answer, isFinal, NO_BYTES } from './answer.js'
 import { within } from './deadline.js'
@@ -18,7 +18,7 @@ export interface Attempt<Tx> {
 }
 
 export function fingerprintOf(method: string, target: string, body: Uint8Array): Uint8Array {
-  return hash('sha256', Buffer.concat([Buffer.from(`${method} ${target}\n`), body]), 'buffer')
+  return createHash('sha256').update(`${method} ${target}\n`).update(body).digest()
 }
 
 /** Runs the attempt unless its key is known, and commits its writes and its receipt together. */
