@@ -161,10 +161,9 @@ test('an unreadable operation can only be discarded', async () => {
     const { operationId } = await save(1)
     const opening = indexedDB.open('holdpost/ui')
     await new Promise((resolve) => opening.addEventListener('success', resolve))
-    opening.result
-      .transaction('operations', 'readwrite')
-      .objectStore('operations')
-      .put({ entityId: 'note/1', operationId })
+    const damage = opening.result.transaction('operations', 'readwrite')
+    damage.objectStore('operations').put({ entityId: 'note/1', operationId })
+    await new Promise((resolve) => damage.addEventListener('complete', resolve))
     outbox.resume()
   })
   await click(page, part('review'))
