@@ -1,5 +1,6 @@
 import { HoldpostError, ignore, messageOf } from '../core/errors.js'
 import { SCHEMA, type Store, type StoreTransaction } from '../outbox/ports.js'
+import { stayOutOfCache } from './locks.js'
 import { openDatabase, requestsOn, resultOf } from './tables.js'
 
 const TABLES = Object.keys(SCHEMA)
@@ -60,6 +61,8 @@ export function openIndexedDbStore(name: string, onLost: () => void): Store {
       return database
     })
     connection = opening
+    // A page that froze while it was creating the database would keep every other from opening it.
+    stayOutOfCache(opening)
     opening.catch(() => connection === opening && close())
     return opening
   }

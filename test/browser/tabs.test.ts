@@ -145,6 +145,8 @@ test('a tab that returns from the back/forward cache hears one that was alone me
   const rig = await startRig(chromium())
   rig.proxy.set({ offline: true })
   const cached = await rig.open()
+  await cached.evaluate(() => increment('a'))
+  await expect.poll(() => status(cached)).toMatchObject({ link: 'offline' })
   await cached.goto(`${rig.proxy.url}/blank`)
   const other = await rig.open()
   await until(() => other.evaluate(isSilent))
@@ -154,6 +156,30 @@ test('a tab that returns from the back/forward cache hears one that was alone me
   await until(async () => !(await other.evaluate(isSilent)))
   const { pending } = await status(other)
   await expect.poll(() => status(cached)).toMatchObject({ pending })
+})
+
+test('a page that is left while it creates the database blocks nobody', async () => {
+  const rig = await startRig(chromium())
+  const left = await rig.open('/')
+  await left.evaluate(
+    (options) =>
+      new Promise((resolve) => {
+        const { createIndex } = IDBObjectStore.prototype
+        IDBObjectStore.prototype.createIndex = function (...args) {
+          const keepBusy = () => this.count().addEventListener('success', keepBusy)
+          keepBusy()
+          resolve()
+          return createIndex.apply(this, args)
+        }
+        createOutbox(options)
+      }),
+    rig.options,
+  )
+  await left.goto(`${rig.proxy.url}/blank`)
+  const other = await rig.open()
+  expect(await settled(other, await other.evaluate(() => increment('a')))).toMatchObject({
+    outcome: 'committed',
+  })
 })
 
 test('when the sending tab crashes another takes over', async () => {
