@@ -4,7 +4,7 @@ import { bodyValue, equal, field, isObject, mergePatch, parseJson } from '../cor
 import { isTraceOf, mergeValues, patchStillApplies } from '../core/merge.js'
 import type { Reply, Review } from '../core/types.js'
 import { baseValueOf } from './chains.js'
-import { withDeadline } from './exchange.js'
+import { authorise, withDeadline } from './exchange.js'
 import type { Verdict } from './flights.js'
 import {
   type Case,
@@ -134,10 +134,8 @@ function mergedBody(matter: Case, { theirs, theirsRevision }: Review): unknown {
 /** Finds out what became of a request that must not go again: from the app, else by reading. */
 export async function verify(matter: Case): Promise<Verdict> {
   const { context, item, signal } = matter
-  const { settings, ports, session } = context
-  await withDeadline(ports.clock, settings.timeoutMs, signal, (signal) =>
-    session.headersFor(item.url, signal),
-  )
+  const { settings, ports } = context
+  await authorise(context, item.url, signal)
   const answer = await withDeadline(ports.clock, settings.timeoutMs, signal, () =>
     settings.confirm?.(sentOperation(matter)),
   )

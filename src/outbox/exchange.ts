@@ -39,15 +39,28 @@ export interface ExchangeOptions {
   lastCheck?(): Promise<void>
 }
 
+type Parts = Pick<Context, 'settings' | 'ports' | 'session'>
+
+/** Checks the user and gives the credentials, or throws once the app's hooks have taken too long. */
+export function authorise(
+  { settings, ports, session }: Parts,
+  url: string,
+  signal: AbortSignal,
+  lastCheck?: ExchangeOptions['lastCheck'],
+): Promise<Record<string, string>> {
+  return withDeadline(ports.clock, settings.timeoutMs, signal, (signal) =>
+    session.headersFor(url, signal, lastCheck),
+  )
+}
+
 /** One request with fresh credentials. */
 export async function exchange(
-  { settings, ports, session }: Pick<Context, 'settings' | 'ports' | 'session'>,
+  parts: Parts,
   request: HttpRequest,
   { signal, timeoutMs, lastCheck }: ExchangeOptions,
 ): Promise<Reply> {
-  const secrets = await withDeadline(ports.clock, settings.timeoutMs, signal, (signal) =>
-    session.headersFor(request.url, signal, lastCheck),
-  )
+  const { settings, ports } = parts
+  const secrets = await authorise(parts, request.url, signal, lastCheck)
   signal.throwIfAborted()
   const isNamed = settings.origins.includes(originOf(request.url))
   const authorised: HttpRequest = {
