@@ -68,7 +68,7 @@ export function createSqliteStore(options: SqliteStoreOptions): SqliteStore {
       mayGather = mayShare && !hasSunk && !hasHazards()
     }
     const shared = current
-    const state = claim ? tables.find(claim) : { receipt: undefined, floor: NO_FLOOR }
+    const state = claim ? tables.find(claim) : { receipt: undefined, floor: NO_FLOOR, running: false }
     savepoint.run()
     const loan = lend()
     let ended = false
@@ -94,7 +94,7 @@ export function createSqliteStore(options: SqliteStoreOptions): SqliteStore {
     return {
       receipt: state.receipt,
       floor: state.floor,
-      running: false,
+      running: state.running,
       tx: loan.tx,
       async undo() {
         takeBack()

@@ -10,7 +10,7 @@ interface PrunedRow {
 }
 
 export interface ReceiptTables {
-  find(claim: Claim): Omit<KeyState, 'running'>
+  find(claim: Claim): KeyState
   insert(claim: Claim, receipt: StoredReceipt): void
   prune(storedBefore: number, limit: number): number
 }
@@ -46,6 +46,7 @@ export function receiptTables(database: Database): ReceiptTables {
       return {
         receipt: row && { ...row, headers: JSON.parse(row.headers) },
         floor: (send && selectFloor.get(user, send.clientId)) ?? NO_FLOOR,
+        running: false,
       }
     },
     insert({ user, key, send }, { fingerprint, status, headers, body, storedAt }) {
