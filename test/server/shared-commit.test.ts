@@ -94,6 +94,22 @@ describe('requests that reach SQLite together', () => {
     expect(answers.map(({ body }) => body)).toEqual(['0', '1', '2', '3'])
   })
 
+  test('get no longer for a commit that is not shared', async () => {
+    const database = await openSqlite()
+    const committing = gate()
+    const begin = async (claim) => {
+      const transaction = await database.store.begin(claim)
+      const commit = () => new Promise(() => committing.open())
+      return { ...transaction, commit }
+    }
+    const app = startApp(database, { store: { ...database.store, begin } })
+    app.route('alone', () => ({}), {})
+    const sent = app.send('POST', '/api/alone')
+    await committing.opened
+    app.clock.advance(20_000)
+    expect((await sent).body).toContain('The commit took over 10000 ms')
+  })
+
   test('keep their writes when a neighbour throws or refuses', async () => {
     const app = await startWatched()
     app.route('good', () => ({}))

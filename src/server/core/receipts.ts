@@ -99,13 +99,14 @@ async function begin<Tx>(settings: Settings<Tx>, claim: Claim | undefined): Prom
 async function commit<Tx>(
   settings: Settings<Tx>,
   transaction: StoreTransaction<Tx>,
-  { shareCommit }: Attempt<Tx>,
+  { claim, shareCommit }: Attempt<Tx>,
   outcome: Outcome,
   receipt?: StoredReceipt,
 ): Promise<Outcome> {
   if (shareCommit && transaction.commitLater)
     return Object.assign(outcome, { flush: transaction.commitLater(receipt) })
-  // A store may share even this commit, and then it can wait for one more handler.
-  await within(settings, 2 * settings.timeoutMs, 'The commit', transaction.commit(receipt))
+  // A store that shares commits may share this one too, and then it can wait for one more handler.
+  const turns = claim?.mayShareCommit && transaction.commitLater ? 2 : 1
+  await within(settings, turns * settings.timeoutMs, 'The commit', transaction.commit(receipt))
   return outcome
 }
