@@ -51,6 +51,23 @@ test("a Retry-After for a batch holds the next batch, whatever its writes' URLs"
     expect([...held, later].map(outcomeOf)).toEqual(['committed', 'committed', 'committed'])
   }))
 
+test('an edit that was made after the clock was set back is not aged by an older timer', () =>
+  scripted({ server: 'holdpost' }, async ({ world, device, sleep, post }) => {
+    const tab = device.open()
+    put(tab)
+    await sleep(2000)
+    world.gateway.begin('rate limit', 20_000)
+    post(tab)
+    await sleep(5000)
+    device.jump(-100_000)
+    // As the tab thaws, the edit is stored just ahead of the look that the timer asks for.
+    tab.freeze(30_000)
+    const edit = { entityId: 'settings/0', url: '/api/settings/0', baseRevision: undefined }
+    const write = put(tab, { ...edit, onConflict: 'last-write-wins' })
+    await sleep(100_000)
+    expect(outcomeOf(write)).toBe('committed')
+  }))
+
 test('a write becomes stuck though the clock was set back after the link was down', () =>
   scripted({ server: 'plain' }, async ({ world, device, sleep }) => {
     const tab = device.open()

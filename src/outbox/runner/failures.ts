@@ -1,6 +1,6 @@
 import { attemptOf, hold, NEVER } from '../../core/lanes.js'
 import { type Failure, pacesAfterFailure, pacesAfterRetryAfter, pacesHurried } from '../../core/pace.js'
-import type { Lane, Lapse, Meta } from '../../core/records.js'
+import type { Lane, Lapse } from '../../core/records.js'
 import { afterRetry, type Retry, STUCK_AFTER_MS } from '../../core/retry.js'
 import { originOf } from '../../core/urls.js'
 import type { Ports } from '../ports.js'
@@ -38,24 +38,6 @@ export function noteFailure(tx: Transaction, { settings, ports }: Pacer, failure
 export function noteRetryAfter(tx: Transaction, url: string, delayMs: number): void {
   const { now } = tx.time
   tx.meta.paces = pacesAfterRetryAfter(tx.meta.paces, url, now + delayMs, now)
-}
-
-/** The store time that a timer stands for, and the paces when it was set. */
-export interface Alarm {
-  at: number
-  paces: Meta['paces']
-}
-
-/**
- * Takes in that a timer's time has come, though the clock was set back. A `Retry-After` that was
- * noted meanwhile may have been dated by the time that lagged, and so moves on with it.
- */
-export function catchUp({ meta, time }: Transaction, { at, paces }: Alarm): void {
-  const lagMs = at - time.now
-  if (lagMs <= 0) return
-  time.notBefore(at)
-  for (const [scope, pace] of Object.entries(meta.paces))
-    if (pace.notBefore > (paces[scope]?.notBefore ?? 0)) pace.notBefore += lagMs
 }
 
 /** Whether a write that left no earlier than this refusal has committed at the same origin. */

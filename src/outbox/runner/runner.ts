@@ -5,11 +5,12 @@ import type { Commit, Notifier } from '../events/notifier.js'
 import { pruneLedger } from '../ledger/pruning.js'
 import type { Ports } from '../ports.js'
 import type { Queue } from '../queue/queue.js'
+import type { Alarm } from '../store/time.js'
 import type { Transaction } from '../store/transaction.js'
 import { BatchSize } from './batch-size.js'
 import { type Capacity, type Claimant, claim, type Plan } from './claim.js'
 import { deliver } from './deliver.js'
-import { type Alarm, catchUp, noteRecovery } from './failures.js'
+import { noteRecovery } from './failures.js'
 import type { Flight, Outgoing, Verdict } from './flights.js'
 import { endLease, RENEW_MS } from './lease.js'
 import type { Rewriter } from './rewrite.js'
@@ -49,8 +50,6 @@ export class Runner {
   #hasRecovered = false
   /** The ledger is pruned after the opening, after each delivery, and when the person comes back. */
   #owesPruning = true
-  /** What the last timer stood for: that time has come, whatever the wall clock says. */
-  #reached?: Alarm
   #stopTimer?: () => void
   #stopWatching?: () => void
 
@@ -158,14 +157,11 @@ export class Runner {
 
   async #look(): Promise<void> {
     const { database, guard, notifier, settings, ports } = this.#parts
-    let now = 0
-    let paces: Alarm['paces'] = {}
+    let looked!: Pick<Transaction, 'time' | 'meta'>
     let plan: Plan
     try {
       plan = await database.write((tx) => {
-        if (this.#reached) catchUp(tx, this.#reached)
-        now = tx.time.now
-        paces = tx.meta.paces
+        looked = tx
         if (this.#hasRecovered) noteRecovery(tx)
         return claim(tx, this.#parts, this.#capacity())
       })
@@ -178,7 +174,6 @@ export class Runner {
     }
     notifier.report('storage')
     this.#failures = 0
-    this.#reached = undefined
     this.#hasRecovered = false
     for (const flight of plan.flights) this.#launch(flight)
     if (this.#state === 'closed') return
@@ -187,8 +182,9 @@ export class Runner {
     if (plan.probe) void guard.probe(plan.probe, plan.origins)
     else if (!this.#isHalted()) void guard.explainSilence(plan.origins)
     this.#watch(plan)
+    const { now } = looked.time
     const wakeAt = Math.min(plan.wakeAt ?? Infinity, this.#flights.size ? now + RENEW_MS : Infinity)
-    this.#wakeAfter(wakeAt - now, { at: wakeAt, paces })
+    this.#wakeAfter(wakeAt - now, { at: wakeAt, version: looked.meta.version })
     if (this.#owesPruning && !this.#flights.size) {
       this.#owesPruning = false
       void pruneLedger(database, settings.ledger)
@@ -274,7 +270,7 @@ export class Runner {
     this.#stopTimer?.()
     if (delayMs === Infinity || this.#state === 'closed') return
     this.#stopTimer = this.#parts.ports.clock.after(delayMs, () => {
-      this.#reached = alarm
+      if (alarm) this.#parts.database.alarm = alarm
       this.wake()
     })
   }

@@ -3,6 +3,7 @@ import { closedError, type HoldpostError } from '../../core/errors.js'
 import type { Meta } from '../../core/records.js'
 import type { News } from './news.js'
 import type { Store, StoreTransaction } from './schema.js'
+import type { Alarm } from './time.js'
 import { beginTransaction, type Transaction } from './transaction.js'
 
 /** Awaits nothing but the transaction, and may be run more than once. */
@@ -33,6 +34,8 @@ const MAX_GROUP = 1000
 /** Group commit: runs work in the order of the calls, and what arrives together in one transaction. */
 export class Database {
   readonly commits = new Emitter<Committed>()
+  /** The last timer that has run out: that time has come, whatever the wall clock says. */
+  alarm?: Alarm
   readonly #store: Store
   readonly #sources: Sources
   readonly #waiting: Job[] = []
@@ -98,7 +101,7 @@ export class Database {
       const changed = await this.#store.transact(writes ? 'readwrite' : 'readonly', async (store) => {
         tx?.rollBack()
         results.length = 0
-        tx = await beginTransaction(store, lanesOf(group), this.#sources)
+        tx = await beginTransaction(store, lanesOf(group), this.#sources, this.alarm)
         // Whatever arrived while the transaction was opening shares its flush.
         if (admitsMore && writes) await this.#admit(tx, group)
         const open = tx

@@ -3,24 +3,25 @@ import type { Meta } from '../../core/records.js'
 // Tabs read the clock a moment apart, so a step this small is no jump.
 const CLOCK_TOLERANCE_MS = 1000
 
+/** A timer that has run out: the store time that it stood for, and the store's version when it was set. */
+export interface Alarm {
+  at: number
+  version: number
+}
+
 /** The time of one transaction. */
-export class StoreTime {
+export interface StoreTime {
   /** By the device's clock, which may jump. */
   readonly wall: number
   /** Store time, which never steps back. */
-  now = 0
-  readonly #meta: Meta
+  readonly now: number
+}
 
-  constructor(meta: Meta, wall: number) {
-    this.#meta = meta
-    this.wall = wall
-    this.notBefore(meta.lastNow)
-  }
-
-  /** Takes in that store time has reached `time`, whatever the wall clock says. */
-  notBefore(time: number): void {
-    const byClock = this.wall + this.#meta.clockShift
-    if (time - byClock > CLOCK_TOLERANCE_MS) this.#meta.clockShift += time - byClock
-    this.now = Math.max(this.now, byClock, time)
-  }
+/** Moves `clockShift` on where the wall clock is behind a time that has surely come. */
+export function storeTimeAt(wall: number, meta: Meta, alarm?: Alarm): StoreTime {
+  // What was dated since the timer was set would seem to age by the leap.
+  const reached = Math.max(meta.lastNow, alarm?.version === meta.version ? alarm.at : 0)
+  const byClock = wall + meta.clockShift
+  if (reached - byClock > CLOCK_TOLERANCE_MS) meta.clockShift += reached - byClock
+  return { wall, now: Math.max(byClock, reached) }
 }

@@ -9,7 +9,7 @@ import { Operations } from './operations.js'
 import { KeptReads } from './reads.js'
 import type { StoreTransaction } from './schema.js'
 import { DraftTable, Receipts, Table } from './tables.js'
-import { StoreTime } from './time.js'
+import { type Alarm, type StoreTime, storeTimeAt } from './time.js'
 
 function emptyMeta(clientId: string): Meta {
   return {
@@ -38,12 +38,13 @@ export async function beginTransaction(
   store: StoreTransaction,
   entityIds: string[],
   { clock, uuid }: { clock: { now(): number }; uuid(): string },
+  alarm?: Alarm,
 ): Promise<Transaction> {
   const [meta, ...lanes] = await Promise.all([
     store.get('meta', 'meta') as Promise<Meta | undefined>,
     ...entityIds.map((entityId) => readLane(store, entityId)),
   ])
-  const tx = new Transaction(store, meta ?? emptyMeta(uuid()), clock.now())
+  const tx = new Transaction(store, meta ?? emptyMeta(uuid()), clock.now(), alarm)
   for (const lane of lanes) tx.lanes.adopt(lane)
   return tx
 }
@@ -64,11 +65,11 @@ export class Transaction {
   readonly #metaBefore: string
   readonly #undoSteps: (() => void)[] = []
 
-  constructor(store: StoreTransaction, meta: Meta, wallNow: number) {
+  constructor(store: StoreTransaction, meta: Meta, wallNow: number, alarm?: Alarm) {
     this.#store = store
     this.#metaBefore = JSON.stringify(meta)
     this.meta = meta
-    this.time = new StoreTime(meta, wallNow)
+    this.time = storeTimeAt(wallNow, meta, alarm)
     this.lanes = new Lanes(store, meta, this.time, this.news)
     this.operations = new Operations(store)
     this.receipts = new Receipts(store)
