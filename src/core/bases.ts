@@ -1,6 +1,6 @@
 import { sameRevision } from '../protocol/headers.js'
 import { orderOf } from './ids.js'
-import type { Base, ReceiptRecord } from './records.js'
+import type { Base, Known, ReceiptRecord } from './records.js'
 
 const TOKEN = /^holdpost:([\w-]*)[^+:]*\+?([^:]*):(.*)$/s
 
@@ -26,6 +26,12 @@ export function baseFrom(token: Base['baseRevision']): Base {
     follows: follows || undefined,
     beside: beside ? beside.split('+') : undefined,
   }
+}
+
+/** Data as it is kept, where its revision may be a token. */
+export function knownAt(token: Base['baseRevision'], value: unknown): Known {
+  const { baseRevision: revision, follows: shows, beside } = baseFrom(token)
+  return { value, revision, shows, beside }
 }
 
 /** The operation that took this one's place, if that holds nothing which this one's followers have not seen. */

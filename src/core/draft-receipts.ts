@@ -1,4 +1,4 @@
-import { besideAfter, unchangedCopyOf } from './bases.js'
+import { besideAfter, knownAt, unchangedCopyOf } from './bases.js'
 import { savedValue } from './edits.js'
 import type { DraftRecord, Meta, ReceiptRecord } from './records.js'
 import type { Review } from './types.js'
@@ -42,7 +42,7 @@ export function draftAfterReceipt(
   // A cancelled save's text stays as an edit. A discarded one's goes, as the person chose.
   if (outcome !== 'discarded') return { ...unsaved, clean: draft.clean && outcome === 'superseded' }
   if (review?.theirs === undefined) return unsaved
-  const theirs = { value: review.theirs ?? undefined, revision: review.theirsRevision }
+  const theirs = knownAt(review.theirsRevision, review.theirs ?? undefined)
   const { settles, sends } = counters
   return {
     ...unsaved,

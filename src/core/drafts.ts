@@ -166,7 +166,12 @@ export function draftAfterClash(
   if (choice === 'theirs') return restarted(rest, other)
   const value = choice === 'mine' ? draft.value : choice.value
   // The person has now seen the other value, and so may save over what that was made on.
-  if (isBlind(draft) && !isBlind(other)) return restarted(rest, { ...other, value })
+  if (isBlind(draft) && !isBlind(other)) {
+    // It still continues its own line, a save of which may be on its way to the store.
+    const branchedFrom = [...rangesOf(other), ...(draft.branchedFrom ?? [])]
+    const lineage = { ...seenOf(draft), branchedFrom, saveNumber: lastSaveNumber(draft) }
+    return restarted(rest, { ...lineage, ...versionOf(onItsSave(other, draft)), value })
+  }
   return choice === 'mine' ? rest : edited(rest, value)
 }
 

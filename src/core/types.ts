@@ -84,6 +84,7 @@ export interface Review {
   mine?: unknown
   /** The server's value: `null` when it is gone, absent when it could not be read. */
   theirs?: unknown
+  /** What a save of `theirs` has to name as its `baseRevision`. */
   theirsRevision?: string | null
   /** The server's own fields, as far as this write left them alone. A comparison skips them. */
   serverFields?: string[]

@@ -1,5 +1,5 @@
 import { isWithin } from '../../core/backoff.js'
-import { baseFrom } from '../../core/bases.js'
+import { knownAt } from '../../core/bases.js'
 import { copyOfValue } from '../../core/copy.js'
 import {
   draftAfterClash,
@@ -212,8 +212,7 @@ function knownFrom(server: Parameters<Draft<unknown>['load']>[0]): Known {
     ['value', 'baseRevision', 'fetchedAt', 'entityId', 'state', 'source', 'readAt', 'error'],
     'load',
   )
-  const { baseRevision: revision, follows: shows, beside } = baseFrom(server?.baseRevision)
-  return { value: copyOfValue(server?.value), revision, shows, beside }
+  return knownAt(server?.baseRevision, copyOfValue(server?.value))
 }
 
 function afterLoad(

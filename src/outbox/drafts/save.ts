@@ -1,3 +1,4 @@
+import { tokenOf } from '../../core/bases.js'
 import { copyOfValue } from '../../core/copy.js'
 import {
   draftAfterSubmit,
@@ -166,7 +167,7 @@ async function askAboutClash(
   clash: DraftVersion,
 ): Promise<void> {
   const lane = await tx.lanes.get(entityId)
-  const theirs = { theirs: clash.value, theirsRevision: clash.baseRevision }
+  const theirs = { theirs: clash.value, theirsRevision: tokenOf(clash) }
   attemptOf(lane, operationId).review = { ...reviewFor('conflict', 'changed'), ...theirs }
   tx.lanes.changed(lane)
 }

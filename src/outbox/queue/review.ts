@@ -1,3 +1,4 @@
+import { baseFrom } from '../../core/bases.js'
 import { savedValue } from '../../core/edits.js'
 import { demand, HoldpostError, unknownOperation } from '../../core/errors.js'
 import { isObject, parseJson, toJson } from '../../core/json.js'
@@ -46,8 +47,8 @@ export async function replace(
   if (review.reason === 'conflict' && theirsRevision !== undefined && isConditional) {
     const { attempts } = await tx.lanes.get(operation.entityId)
     const isPlain = theirsRevision && Object.values(attempts).some((attempt) => attempt.plainRevision)
-    next.baseRevision = isPlain ? plainRevision(theirsRevision) : theirsRevision
     next.follows = next.beside = undefined
+    Object.assign(next, baseFrom(isPlain ? plainRevision(theirsRevision) : theirsRevision))
     // A field of the server's that the write left alone must not count as its edit on the new base.
     const mine = savedValue(next, payload)
     const left = ignoredFields(serverFields, parseJson(stored?.baseValue), mine)

@@ -50,6 +50,36 @@ describe('no save loses its condition', () => {
     expect(stored('/notes/1')).toEqual({ text: 'h' })
   })
 
+  test('after that choice it still follows its own save, which was being stored meanwhile', async () => {
+    const { outbox, draft, stored } = await editing()
+    await typings['before load'](draft)
+    await Promise.all([draft.submit(put), draft.resolveClash('mine')])
+    await draft.set({ text: 'hi' })
+    await draft.submit(put)
+    await outbox.resolve((await reviewOf(outbox)).operationId, 'mine')
+    expect(await reviewOf(outbox)).toBeUndefined()
+    expect(stored('/notes/1')).toEqual({ text: 'hi' })
+  })
+
+  test.each([
+    ['mine', { text: 'h' }],
+    ['theirs', { text: 'queued' }],
+  ])('a clash with a queued save is asked about once, where the answer is %s', async (answer, shown) => {
+    const { outbox, device, draft, stored } = await editing()
+    device.setOnline(false)
+    await outbox.submit(note({ text: 'queued' }, { baseRevision: '"1"' }))
+    await typings['before load'](draft)
+    await draft.submit(put)
+    device.setOnline(true)
+    await outbox.resolve((await reviewOf(outbox)).operationId, answer)
+    expect(await reviewOf(outbox)).toBeUndefined()
+    expect((await draft.get()).value).toEqual(shown)
+    await draft.update({ more: 1 })
+    await draft.submit(put)
+    expect(await reviewOf(outbox)).toBeUndefined()
+    expect(stored('/notes/1')).toEqual({ ...shown, more: 1 })
+  })
+
   test.each([
     ['goes on its revision', 'fine', 'later', 0],
     ['goes to review if the create was mended in the dialog', 'bad', 'mended', 1],
