@@ -28,6 +28,11 @@ export function baseFrom(token: Base['baseRevision']): Base {
   }
 }
 
+/** What a save on this base is conditional on. The three belong together, so each is there even if unset. */
+export function conditionOf({ baseRevision, follows, beside }: Base): Omit<Base, 'baseValue'> {
+  return { baseRevision, follows, beside }
+}
+
 /** Data as it is kept, where its revision may be a token. */
 export function knownAt(token: Base['baseRevision'], value: unknown): Known {
   const { baseRevision: revision, follows: shows, beside } = baseFrom(token)

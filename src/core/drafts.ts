@@ -1,6 +1,6 @@
 /** A draft's transitions. A clean draft shows the view, and a dirty one is the person's difference from it. */
 
-import { tokenOf } from './bases.js'
+import { conditionOf, tokenOf } from './bases.js'
 import { copyOfValue } from './copy.js'
 import { HoldpostError } from './errors.js'
 import { equal, isObject } from './json.js'
@@ -33,8 +33,8 @@ export function draftStateOf<Value>(draft: DraftRecord, owner: string): DraftSta
   } as DraftState<Value>
 }
 
-export function versionOf({ value, baseRevision, baseValue, follows, beside }: DraftVersion): DraftVersion {
-  return { value, baseRevision, baseValue, follows, beside }
+export function versionOf(version: DraftVersion): DraftVersion {
+  return { value: version.value, baseValue: version.baseValue, ...conditionOf(version) }
 }
 
 export function mustExist(draft: DraftRecord): DraftRecord {
@@ -102,8 +102,7 @@ export function viewOfDraft(draft: DraftRecord, shown: Shown): DraftVersion {
   const at = shown.overlay.findIndex(({ operationId }) => operationId === submitted?.operationId)
   const isLast = at >= 0 && !submitted?.isEdited && !shown.overlay.slice(at + 1).some(({ effect }) => effect)
   if (isLast && draft.shown !== undefined) return { ...versionOf(draft), value: draft.shown }
-  const { follows, baseRevision, beside } = baseOf(shown)
-  return { value: shown.value, baseValue: shown.value, baseRevision, follows, beside }
+  return { value: shown.value, baseValue: shown.value, ...conditionOf(baseOf(shown)) }
 }
 
 /** A clean draft follows the view, and a dirty one becomes clean once the view has its value. */
@@ -125,8 +124,8 @@ export function draftOnView(draft: DraftRecord, view: DraftVersion): DraftRecord
 export type Seen = Base & Lineage
 
 export function seenOf(draft: DraftRecord): Seen {
-  const { baseRevision, baseValue, follows, beside, revision, line, branchedFrom, saveNumber } = draft
-  return { baseRevision, baseValue, follows, beside, revision, line, branchedFrom, saveNumber }
+  const { baseValue, revision, line, branchedFrom, saveNumber } = draft
+  return { baseValue, revision, line, branchedFrom, saveNumber, ...conditionOf(draft) }
 }
 
 export function draftAfterSet(

@@ -1,3 +1,4 @@
+import { conditionOf } from '../../core/bases.js'
 import { Emitter } from '../../core/emitter.js'
 import { closedError, ignore, unknownOperation } from '../../core/errors.js'
 import { LOCAL_PREFIX, operationIdAt } from '../../core/ids.js'
@@ -128,9 +129,7 @@ async function coalesce(tx: Transaction, lane: Lane, next: WholeOperation): Prom
   if (next.uses?.some((localId) => !last.uses?.includes(localId))) return
   const unconditional = last.baseRevision === undefined && next.baseRevision === undefined
   if (next.follows !== last.operationId && !unconditional) return
-  next.follows = last.follows
-  next.beside = last.beside
-  next.baseRevision = last.baseRevision
+  Object.assign(next, conditionOf(last))
   next.payload = { ...next.payload, baseValue: (await tx.operations.textPayloadOf(last)).baseValue }
   await finish(tx, last, { outcome: 'replaced', replacedBy: next.operationId, body: undefined })
 }

@@ -1,5 +1,6 @@
 /** What the person did next can answer a rejection, so that nobody is asked. */
 
+import { conditionOf } from '../../core/bases.js'
 import { localIdsIn } from '../../core/ids.js'
 import type { Lane, OperationRecord } from '../../core/records.js'
 import { isRefusal } from '../../core/reviews.js'
@@ -57,7 +58,7 @@ export async function correctRejected(
   const payload = newest && (await tx.operations.payloadOf(newest))
   if (!newest || !payload) return
 
-  const { operationId, method, url, effect, creates, baseRevision, follows, beside, createdAt } = rejected
+  const { operationId, method, url, effect, creates, createdAt } = rejected
   const { baseValue } = await tx.operations.textPayloadOf(rejected)
   const dependsOn = [
     ...new Set([
@@ -67,7 +68,8 @@ export async function correctRejected(
   ]
   const replacedBy = await insertInPlace(tx, ports, {
     ...newest,
-    ...{ operationId, method, url, effect, creates, baseRevision, follows, beside, createdAt },
+    ...{ operationId, method, url, effect, creates, createdAt },
+    ...conditionOf(rejected),
     uses: [...new Set([...localIdsIn(url), ...(newest.uses ?? [])])].filter((localId) => localId !== creates),
     dependsOn: dependsOn.length ? dependsOn : undefined,
     payload: { ...payload, baseValue },

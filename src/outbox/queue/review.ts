@@ -1,4 +1,4 @@
-import { baseFrom } from '../../core/bases.js'
+import { baseFrom, conditionOf } from '../../core/bases.js'
 import { savedValue } from '../../core/edits.js'
 import { demand, HoldpostError, unknownOperation } from '../../core/errors.js'
 import { isObject, parseJson, toJson } from '../../core/json.js'
@@ -47,8 +47,7 @@ export async function replace(
   if (review.reason === 'conflict' && theirsRevision !== undefined && isConditional) {
     const { attempts } = await tx.lanes.get(operation.entityId)
     const isPlain = theirsRevision && Object.values(attempts).some((attempt) => attempt.plainRevision)
-    next.follows = next.beside = undefined
-    Object.assign(next, baseFrom(isPlain ? plainRevision(theirsRevision) : theirsRevision))
+    Object.assign(next, conditionOf(baseFrom(isPlain ? plainRevision(theirsRevision) : theirsRevision)))
     // A field of the server's that the write left alone must not count as its edit on the new base.
     const mine = savedValue(next, payload)
     const left = ignoredFields(serverFields, parseJson(stored?.baseValue), mine)
@@ -57,9 +56,8 @@ export async function replace(
     payload.baseValue = toJson(base ?? undefined, 'theirs')
   } else if (first) {
     // The saves that it was made on end with this answer, so it goes on what they were made on.
-    next.follows = first.follows
-    next.beside = first.beside
-    if (first.baseRevision !== undefined) next.baseRevision = first.baseRevision
+    const { baseRevision = next.baseRevision } = first
+    Object.assign(next, conditionOf(first), { baseRevision })
     payload.baseValue = (await tx.operations.textPayloadOf(first)).baseValue
   }
   // A person who sends it again has seen that what it depends on failed.
