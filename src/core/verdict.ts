@@ -97,11 +97,7 @@ export function rulingOn(given: Facts): Ruling {
     case 'unauthenticated':
       return signInMayHelp && !facts.isStored ? { is: 'retry', lapse: answer } : afterRefusal(facts, answer)
     case 'forbidden':
-      if (!signInMayHelp || facts.isStored || probe === 'differs') return afterRefusal(facts, 'refused')
-      if (probe === 'failed')
-        return facts.hasStrikesLeft ? { ...STRIKE, forCaller: true } : afterRefusal(facts, 'refused')
-      if (!probe) return { is: 'question', ask: 'probe' }
-      return { is: 'retry', lapse: answer, forCaller: probe === 'alike' }
+      return afterForbidden(facts)
     case 'redirect':
       if (facts.isWatched || !signInMayHelp || probe === 'differs' || probe === 'failed')
         return afterPage(facts, answer)
@@ -128,6 +124,17 @@ function afterDoubt(facts: Facts, doubt: ReviewCause): Ruling {
   return facts.canConfirm || facts.method === 'PATCH'
     ? { is: 'retry', doubt, forCaller: true }
     : unknown(doubt)
+}
+
+function afterForbidden(facts: Facts): Ruling {
+  const { signInMayHelp, probe, hasStrikesLeft } = facts
+  if (facts.isStored || probe === 'differs') return afterRefusal(facts, 'refused')
+  if (!probe) return { is: 'question', ask: 'probe' }
+  if (signInMayHelp && probe !== 'failed')
+    return { is: 'retry', lapse: 'forbidden', forCaller: probe === 'alike' }
+  if (!hasStrikesLeft || (!signInMayHelp && probe !== 'same')) return afterRefusal(facts, 'refused')
+  // After others' success, the probe shows a second lapse. One that shows it again and again forbids everybody.
+  return probe === 'same' ? { ...STRIKE, lapse: 'forbidden' } : { ...STRIKE, forCaller: true }
 }
 
 /** A POST's URL does not show its result, and on a Holdpost route the receipt is the evidence. */

@@ -147,7 +147,8 @@ test('a redirect or a page never commits by itself, and is read back before it i
 test('a 403 or a redirect is a lapsed session only if the probe gets the same', () => {
   always(
     (_, { lapse }) => lapse === 'forbidden' || lapse === 'redirect',
-    ({ probe, signInMayHelp }) => signInMayHelp && (probe === 'same' || probe === 'alike'),
+    ({ probe, signInMayHelp, hasStrikesLeft }) =>
+      probe === 'same' ? signInMayHelp || hasStrikesLeft : signInMayHelp && probe === 'alike',
   )
 })
 

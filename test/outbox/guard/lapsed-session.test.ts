@@ -70,6 +70,33 @@ test.each([401, 403])('a URL that alone answers %i goes to review once others su
   expect(outbox.status.needsSignIn).toBe(false)
 })
 
+test('a 403 that the probe gets too is a second lapse, though another write succeeded since the first', async () => {
+  const { server, outbox, send, elapse, fate } = memoryRig({ probe: '/session' })
+  server.front = () => answer(403)
+  const held = await send('PUT', '/notes/1', {})
+  await elapse(0)
+  server.front = ({ url }) => (url === '/notes/2' ? undefined : answer(403))
+  const other = await send('PUT', '/notes/2', {})
+  await elapse(HOUR)
+  expect([await fate(held), await fate(other)]).toEqual(['waiting', 'committed'])
+  expect(outbox.status.needsSignIn).toBe(true)
+  server.front = () => undefined
+  await elapse(HOUR)
+  expect(await fate(held)).toBe('committed')
+})
+
+test('a probe URL that always answers 403 does not keep a refused write from its review', async () => {
+  const { server, send, elapse, fate } = memoryRig({ probe: '/session' })
+  server.front = ({ url }) => (url.startsWith('/notes') ? undefined : answer(403))
+  const refused = await send('PUT', '/admin', {})
+  for (let n = 0; n < 6; n++) {
+    await elapse(5 * MINUTE)
+    await send('PUT', `/notes/${n}`, {})
+  }
+  await elapse(5 * MINUTE)
+  expect(await fate(refused)).toBe('rejected')
+})
+
 test('two writes that always get 401 do not hold the rest after a sign-in', async () => {
   const { server, outbox, send, elapse, fate } = memoryRig()
   server.front = ({ url }) => (url.startsWith('/admin') ? answer(401) : undefined)
