@@ -116,7 +116,10 @@ export function draftOnView(draft: DraftRecord, view: DraftVersion): DraftRecord
   if (draft.clean) return { ...restarted(draft, view), shown: view.value, clean: true }
   if (!isBlind(draft) || view.value === undefined || !draft.known) return draft
   // It was typed before the server's value came, so the person has to choose.
-  const clashes = [...draft.clashes.filter(({ isServers }) => !isServers), { ...view, isServers: true }]
+  // If the save that the view shows has no effect after all, they have seen nothing of the server's.
+  const { baseRevision = view.follows ? null : undefined } = view
+  const servers = { ...view, baseRevision, isServers: true }
+  const clashes = [...draft.clashes.filter(({ isServers }) => !isServers), servers]
   return equal(clashes, draft.clashes) ? draft : { ...draft, clashes }
 }
 

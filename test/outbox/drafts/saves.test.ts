@@ -80,6 +80,24 @@ describe('no save loses its condition', () => {
     expect(stored('/notes/1')).toEqual({ ...shown, more: 1 })
   })
 
+  test.each(['in review', 'in the draft'])(
+    'a text that was chosen %s over a queued save can only create once that is cancelled',
+    async (where) => {
+      const { outbox, device, draft, stored } = await editing()
+      device.setOnline(false)
+      const queued = await outbox.submit(note({ text: 'queued' }))
+      await draft.set({ text: 'h' })
+      await draft.load({ value: theirs })
+      if (where === 'in the draft') await draft.resolveClash('mine')
+      const { operationId } = await draft.submit(put)
+      if (where === 'in review') await outbox.resolve(operationId, 'mine')
+      await outbox.cancel(queued.operationId)
+      device.setOnline(true)
+      expect((await reviewOf(outbox))?.review.theirs).toEqual(theirs)
+      expect(stored('/notes/1')).toEqual(theirs)
+    },
+  )
+
   test.each([
     ['goes on its revision', 'fine', 'later', 0],
     ['goes to review if the create was mended in the dialog', 'bad', 'mended', 1],
