@@ -127,8 +127,8 @@ export class Guard {
   }
 
   /** Asks an origin for a sign of life. Silence changes nothing. */
-  async ping(origin: string): Promise<boolean> {
-    const finding = await this.#parts.prober.ask(`${origin}/`).catch(ignore)
+  async ping(origin: string, how: 'ask' | 'askAnew' = 'ask'): Promise<boolean> {
+    const finding = await this.#parts.prober[how](`${origin}/`).catch(ignore)
     const isAlive = !!finding && finding.shows !== 'down'
     if (isAlive) this.#reached(origin)
     return isAlive

@@ -45,6 +45,12 @@ export class Prober {
     return asking
   }
 
+  /** The same, but only a probe that leaves from now on can show that the server is down. */
+  async askAnew(url: string): Promise<Finding> {
+    const earlier = await this.#underWay.get(this.namedFor(url) ?? url)
+    return earlier && earlier.shows !== 'down' ? earlier : this.ask(url)
+  }
+
   async #ask(url: string, isNamed: boolean): Promise<Finding> {
     const { settings, ports } = this.#parts
     try {

@@ -28,7 +28,7 @@ export async function getAsUser(parts: ReadingParts, url: string): Promise<Reply
   const { user, currentUser, timeoutMs } = settings
   // Only the manifest can say whether the server checks the user here.
   const needsManifest = user && !currentUser && !routes.manifest && routes.lacksManifest(url)
-  if (needsManifest && !(await guard.ping(originOf(url)))) {
+  if (needsManifest && !(await guard.ping(originOf(url), 'askAnew'))) {
     if (!signal.aborted) guard.sawRead(url, undefined)
     throw new NoReply('The server did not answer')
   }

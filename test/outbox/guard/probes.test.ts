@@ -1,3 +1,4 @@
+import { readEntity } from 'holdpost'
 import { describe, expect, test } from 'vitest'
 import { answer, cut, HOUR, hang, landedOn, MINUTE, memoryRig, SECOND } from '../memory-rig.js'
 
@@ -71,4 +72,17 @@ test('a restart behind a gateway is no problem to show, and an outage is', async
   expect(outbox.status).toMatchObject({ link: 'offline', problem: undefined })
   await elapse(60 * SECOND)
   expect(outbox.status.problem).toContain('got 502')
+})
+
+test('a read does not fail with a probe that had left before it began', async () => {
+  const rig = memoryRig({ user: 'ann', endpoint: '/holdpost', headers: () => ({ authorization: 'ann' }) })
+  const { server, outbox, seed, send, elapse } = rig
+  seed('/notes/1', { text: 'a' })
+  server.front = hang
+  await send('PUT', '/other', {})
+  await elapse(5000)
+  server.front = () => undefined
+  const reading = readEntity(outbox, { entityId: 'note/1', url: '/notes/1' })
+  await elapse(20_000)
+  expect(await reading).toMatchObject({ source: 'server', value: { text: 'a' } })
 })
