@@ -183,8 +183,9 @@ export class Runner {
     else if (!this.#isHalted()) void guard.explainSilence(plan.origins)
     this.#watch(plan)
     const { now } = looked.time
+    const { clientId, version } = looked.meta
     const wakeAt = Math.min(plan.wakeAt ?? Infinity, this.#flights.size ? now + RENEW_MS : Infinity)
-    this.#wakeAfter(wakeAt - now, { at: wakeAt, version: looked.meta.version })
+    this.#wakeAfter(wakeAt - now, { at: wakeAt, clientId, version })
     if (this.#owesPruning && !this.#flights.size) {
       this.#owesPruning = false
       void pruneLedger(database, settings.ledger)
