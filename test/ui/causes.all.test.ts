@@ -85,7 +85,7 @@ test('a write that has failed for five minutes is shown as stuck, with why and s
   server.onWrite = () => new Response(null, { status: 500 })
   await page.evaluate(() => save(1))
   await expect.poll(() => details(page)).toEqual([expect.stringContaining('The server had an error')])
-  expect(await badge(page)).toBe('1 waiting')
+  await expect.poll(() => badge(page)).toBe('1 waiting')
   await page.evaluate(() => skipTime(301_000))
   await click(page, part('retry'))
   await expect.poll(() => badge(page)).toMatch(/^1 stuck · The server had an error · Since .*\d:\d\d/)
@@ -97,7 +97,7 @@ test('a write that has failed for five minutes is shown as stuck, with why and s
   server.onWrite = () => undefined
   await click(page, part('retry'))
   await expect.poll(() => badge(page)).toBe('Nothing waiting')
-  expect(await texts(page, part('oldest'))).toEqual([''])
+  await expect.poll(() => texts(page, part('oldest'))).toEqual([''])
 })
 
 test('a write far down the queue that waits for an id which nothing creates is shown first', async () => {
@@ -116,7 +116,7 @@ test('says that a write waits for a sign-in', async () => {
   server.onWrite = () => new Response(null, { status: 401 })
   await page.evaluate(() => save(1))
   await expect.poll(() => details(page)).toEqual([expect.stringMatching(/^[^·]+ · Waits for you to sign in/)])
-  expect(await badge(page)).toBe('Sign in to send · 1 waiting')
+  await expect.poll(() => badge(page)).toBe('Sign in to send · 1 waiting')
 })
 
 test('says that a write waits for the pace that the server asked for', async () => {

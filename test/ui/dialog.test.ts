@@ -87,7 +87,7 @@ test('markup from users and servers is shown as text', async () => {
   await page.evaluate(() => save(2))
   await click(page, part('review', '[aria-label$="note/2"]'))
   expect(await texts(page, part('explanation'))).toEqual([expect.stringContaining(markup)])
-  expect(await texts(page, part('receipt', ' .label'))).toContain(`note/${markup}`)
+  await expect.poll(() => texts(page, part('receipt', ' .label'))).toContain(`note/${markup}`)
   expect(await page.$$('pierce/img, b')).toEqual([])
 })
 

@@ -23,7 +23,7 @@ test('shows the next retry, and "Retry now" skips the wait', async () => {
   server.onWrite = () => undefined
   await click(page, part('retry'))
   await expect.poll(() => texts(page, part('receipt', ' .chip'))).toEqual(['Committed'])
-  expect(await texts(page, LABELS)).toEqual([])
+  await expect.poll(() => texts(page, LABELS)).toEqual([])
 })
 
 test('pages through a long queue, and shows the progress of its drain', async () => {
@@ -76,7 +76,9 @@ test('cancels by keyboard, keeps the focus through a redraw, and says what happe
   await expect.poll(() => focused(page)).toBe('h2: Cancel this change?')
   for (const key of ['Enter', 'Tab', 'Tab', 'Enter']) await page.keyboard.press(key)
   await expect.poll(() => texts(page, LABELS)).toEqual(['note/0', 'note/2'])
-  expect(await texts(page, part('message', '[role=status]'))).toEqual(['Cancelled. It did not take effect.'])
+  await expect
+    .poll(() => texts(page, part('message', '[role=status]')))
+    .toEqual(['Cancelled. It did not take effect.'])
   expect(await focused(page)).toBe('h2: Outbox')
 })
 
@@ -147,7 +149,9 @@ test('takes strings, labels and a theme, and goes on after it is moved', async (
     return save(1)
   })
   await expect.poll(() => texts(page, LABELS)).toEqual(['NOTE/0', 'NOTE/1'])
-  expect(await texts(page, part('badge'))).toEqual(['Đã tạm dừng · 2 đang chờ', '已暂停 · 2 项等待中'])
+  await expect
+    .poll(() => texts(page, part('badge')))
+    .toEqual(['Đã tạm dừng · 2 đang chờ', '已暂停 · 2 项等待中'])
   expect(await texts(page, 'pierce/h2, h3, .panel > .actions button')).toEqual(['Unsent', '立即重试', '队列'])
   expect(
     await page.$eval(part('panel'), (node) => [node.lang, getComputedStyle(node).backgroundColor]),
