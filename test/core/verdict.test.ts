@@ -147,8 +147,10 @@ test('a redirect or a page never commits by itself, and is read back before it i
 test('a 403 or a redirect is a lapsed session only if the probe gets the same', () => {
   always(
     (_, { lapse }) => lapse === 'forbidden' || lapse === 'redirect',
-    ({ probe, signInMayHelp, hasStrikesLeft }) =>
-      probe === 'same' ? signInMayHelp || hasStrikesLeft : signInMayHelp && probe === 'alike',
+    ({ answer, probe, signInMayHelp, hasStrikesLeft }) =>
+      signInMayHelp
+        ? probe === 'same' || probe === 'alike'
+        : answer === 'forbidden' && probe === 'same' && hasStrikesLeft,
   )
 })
 
