@@ -64,12 +64,17 @@ async function workerLink(origin: string) {
 }
 
 test('the worker stores the listed routes’ writes, shares the queue, and never stores a replay', async () => {
-  const { server, tab, bodies } = await setUp('/holdpost.js')
+  const { server, tab, open, bodies } = await setUp('/holdpost.js')
   const send = (url, body) =>
     tab.evaluate(async (url, body) => (await fetch(url, { method: 'POST', body })).status, url, body)
   expect([await send('/api/notes', 'online'), await send('/apiary', 'unlisted')]).toEqual([200, 200])
-  server.down = true
   await tab.evaluate(() => start() ?? outbox.pause())
+  // The pause holds the worker once it is stored, which is when another tab shows it.
+  const other = await open()
+  await other.evaluate(() => start())
+  await expect.poll(() => other.evaluate(() => outbox.status.paused)).toBe(true)
+  await other.close()
+  server.down = true
   await expect.poll(() => send('/apiary', 'lost').catch(() => 'failed')).toBe('failed')
   expect(await send('/api/notes', 'offline')).toBe(202)
   await tab.evaluate(() => post('from the page'))
