@@ -2,7 +2,7 @@
 import { isToolUIPart, type UIMessage } from 'ai'
 import { parseJson } from '../core/json.js'
 import { isSuccess } from '../core/replies.js'
-import type { Carrier } from '../outbox/runner/capabilities.js'
+import type { Carrier } from '../outbox/runner/sending/capabilities.js'
 import {
   answerIn,
   answerLocation,

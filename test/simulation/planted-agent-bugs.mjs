@@ -40,7 +40,7 @@ export const AGENT_BUGS = {
   'a-202-commits-a-task': {
     scenario,
     check: 'tasks',
-    file: 'src/outbox/runner/replies.ts',
+    file: 'src/outbox/runner/judging/replies.ts',
     find: 'reply.status === 202 && sending.item.operation.task',
     replace: 'false',
   },
@@ -61,7 +61,7 @@ export const AGENT_BUGS = {
   'polls-ignore-retry-after': {
     scenario,
     check: 'tasks',
-    file: 'src/outbox/runner/tasks.ts',
+    file: 'src/outbox/runner/judging/tasks.ts',
     find: '...heard, taskUrl: item.url',
     replace: 'taskUrl: item.url',
   },
@@ -75,7 +75,7 @@ export const AGENT_BUGS = {
   'a-forgotten-task-is-polled-for-ever': {
     scenario,
     check: 'progress',
-    file: 'src/outbox/runner/tasks.ts',
+    file: 'src/outbox/runner/judging/tasks.ts',
     find: "answer === 'gone'",
     replace: 'false',
   },

@@ -12,7 +12,7 @@ describe('a planted bug', () => {
   })
 
   test('that no longer fits the source is refused', async () => {
-    const bug = { file: 'src/outbox/runner/claim.ts', find: 'no such text', replace: '' }
+    const bug = { file: 'src/outbox/runner/choosing/claim.ts', find: 'no such text', replace: '' }
     await expect(simulate({ first: 1, bug })).rejects.toThrow('Cannot plant the bug')
   })
 })

@@ -13,7 +13,7 @@ export const PLANTED_BUGS = {
   ...VIEW_BUGS,
   'delete-before-send': {
     check: 'kept',
-    file: 'src/outbox/runner/claim.ts',
+    file: 'src/outbox/runner/choosing/claim.ts',
     find: 'attempt.inFlight = true',
     replace: `attempt.inFlight = true
       tx.operations.remove(operation)`,
@@ -101,7 +101,7 @@ export const PLANTED_BUGS = {
   },
   'new-key-on-retry': {
     check: 'once',
-    file: 'src/outbox/runner/requests.ts',
+    file: 'src/outbox/runner/sending/requests.ts',
     find: 'const headers = { ...operation.headers }',
     replace:
       "const headers = { ...operation.headers, [KEY]: operation.operationId + '-' + attempt.retryCount }",

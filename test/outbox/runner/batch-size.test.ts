@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { BatchSize } from '../../../src/outbox/runner/batch-size.js'
+import { BatchSize } from '../../../src/outbox/runner/choosing/batch-size.js'
 import { gate } from '../../server/caller.js'
 import { holdpostRig } from '../rig.js'
 

@@ -1,6 +1,6 @@
-import type { Lane, LaneState } from '../../core/records.js'
-import type { Transaction } from '../store/transaction.js'
-import type { Outgoing } from './flights.js'
+import type { Lane, LaneState } from '../../../core/records.js'
+import type { Transaction } from '../../store/transaction.js'
+import type { Outgoing } from '../flights.js'
 import { type Preparer, prepare } from './prepare.js'
 
 const MAX_BATCH_BYTES = 2 ** 19

@@ -1,6 +1,6 @@
-import { isWithin } from '../../core/backoff.js'
-import type { Routes } from '../guard/routes.js'
-import type { Clock } from '../ports.js'
+import { isWithin } from '../../../core/backoff.js'
+import type { Routes } from '../../guard/routes.js'
+import type { Clock } from '../../ports.js'
 
 // Few enough that storing their receipts is a short task, and that several batches overlap.
 const MAX_OPERATIONS = 250

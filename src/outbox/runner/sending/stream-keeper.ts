@@ -1,13 +1,13 @@
-import { isWithin } from '../../core/backoff.js'
-import { ignore } from '../../core/errors.js'
-import type { StreamState } from '../../core/types.js'
-import { withDeadline } from '../guard/deadline.js'
-import { appendToStream, endStream, joined, unfinishedStream } from '../ledger/streams.js'
-import type { Ports } from '../ports.js'
-import type { Settings } from '../settings.js'
-import type { Database } from '../store/database.js'
-import type { Transaction } from '../store/transaction.js'
-import { RENEW_MS } from './lease.js'
+import { isWithin } from '../../../core/backoff.js'
+import { ignore } from '../../../core/errors.js'
+import type { StreamState } from '../../../core/types.js'
+import { withDeadline } from '../../guard/deadline.js'
+import { appendToStream, endStream, joined, unfinishedStream } from '../../ledger/streams.js'
+import type { Ports } from '../../ports.js'
+import type { Settings } from '../../settings.js'
+import type { Database } from '../../store/database.js'
+import type { Transaction } from '../../store/transaction.js'
+import { RENEW_MS } from '../lease.js'
 
 /** Of a longer stream, only a caller who reads along gets the rest. */
 const MAX_KEPT_BYTES = 4 * 2 ** 20

@@ -1,13 +1,13 @@
-import { type IdLookup, mapMultipart, mapText } from '../../core/ids.js'
-import { parseJson } from '../../core/json.js'
-import type { Payload } from '../../core/records.js'
-import type { Reply } from '../../core/types.js'
-import { originOf } from '../../core/urls.js'
-import { type BatchOperation, type Envelope, type EnvelopeReply, echoOf } from '../../protocol/endpoint.js'
-import { AGE, KEY, plainRevision, SEND } from '../../protocol/headers.js'
-import type { HttpRequest } from '../ports.js'
-import type { Settings } from '../settings.js'
-import type { Flight, Outgoing } from './flights.js'
+import { type IdLookup, mapMultipart, mapText } from '../../../core/ids.js'
+import { parseJson } from '../../../core/json.js'
+import type { Payload } from '../../../core/records.js'
+import type { Reply } from '../../../core/types.js'
+import { originOf } from '../../../core/urls.js'
+import { type BatchOperation, type Envelope, type EnvelopeReply, echoOf } from '../../../protocol/endpoint.js'
+import { AGE, KEY, plainRevision, SEND } from '../../../protocol/headers.js'
+import type { HttpRequest } from '../../ports.js'
+import type { Settings } from '../../settings.js'
+import type { Flight, Outgoing } from '../flights.js'
 
 /** The plain spelling of a revision gets a key of its own, or a key server would replay the other's 412. */
 function keyOf({ operation: { operationId, key = operationId }, attempt, wrapped }: Outgoing): string {

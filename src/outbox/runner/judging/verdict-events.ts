@@ -1,6 +1,6 @@
-import type { Monitor } from '../events/monitor.js'
-import type { VerdictEvent } from '../options.js'
-import type { Flight, Outgoing, Verdict } from './flights.js'
+import type { Monitor } from '../../events/monitor.js'
+import type { VerdictEvent } from '../../options.js'
+import type { Flight, Outgoing, Verdict } from '../flights.js'
 
 export function tellVerdicts(monitor: Monitor, flight: Flight, verdicts: Verdict[], now: number): void {
   for (const [index, verdict] of verdicts.entries()) {

@@ -1,20 +1,20 @@
-import { ignore } from '../../core/errors.js'
-import { attemptOf } from '../../core/lanes.js'
-import { pacesAfterRead, pacesWithout, scopesOf, slowedSince } from '../../core/pace.js'
-import type { Lane, Lapse, OperationRecord } from '../../core/records.js'
-import { MAX_STORED_RESPONSE_SIZE, storable } from '../../core/replies.js'
-import type { Retry } from '../../core/retry.js'
-import { isRefusal } from '../../core/reviews.js'
-import type { Reply } from '../../core/types.js'
-import { originOf } from '../../core/urls.js'
-import type { Post } from '../events/messages.js'
-import { type Ending, finish, finishRun } from '../ledger/finish.js'
-import type { Ports, TransportReply } from '../ports.js'
-import { answerRejection } from '../queue/rejections.js'
-import { replace } from '../queue/review.js'
-import type { Settings } from '../settings.js'
-import type { Transaction } from '../store/transaction.js'
-import { type Callers, endWithCaller } from './callers.js'
+import { ignore } from '../../../core/errors.js'
+import { attemptOf } from '../../../core/lanes.js'
+import { pacesAfterRead, pacesWithout, scopesOf, slowedSince } from '../../../core/pace.js'
+import type { Lane, Lapse, OperationRecord } from '../../../core/records.js'
+import { MAX_STORED_RESPONSE_SIZE, storable } from '../../../core/replies.js'
+import type { Retry } from '../../../core/retry.js'
+import { isRefusal } from '../../../core/reviews.js'
+import type { Reply } from '../../../core/types.js'
+import { originOf } from '../../../core/urls.js'
+import type { Post } from '../../events/messages.js'
+import { type Ending, finish, finishRun } from '../../ledger/finish.js'
+import type { Ports, TransportReply } from '../../ports.js'
+import { answerRejection } from '../../queue/rejections.js'
+import { replace } from '../../queue/review.js'
+import type { Settings } from '../../settings.js'
+import type { Transaction } from '../../store/transaction.js'
+import { type Callers, endWithCaller } from '../callers.js'
 import {
   holdForSignIn,
   noteFailure,
@@ -22,10 +22,10 @@ import {
   noteRetryAfter,
   othersSucceeded,
   type Pacer,
-} from './failures.js'
-import type { Flight, Outgoing, Stop, Verdict } from './flights.js'
-import { leaseIdOf } from './lease.js'
-import { storeRewritten } from './rewrite.js'
+} from '../failures.js'
+import type { Flight, Outgoing, Stop, Verdict } from '../flights.js'
+import { leaseIdOf } from '../lease.js'
+import { storeRewritten } from '../sending/rewrite.js'
 
 export interface Settler extends Pacer {
   settings: Pick<Settings, 'backoff' | 'storeHeaders' | 'ledger'>

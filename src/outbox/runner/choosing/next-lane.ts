@@ -1,8 +1,8 @@
-import { isSignedOut, NEVER } from '../../core/lanes.js'
-import { paceHolding } from '../../core/pace.js'
-import { type AddedCapabilities, isCapableOf } from '../../core/readiness.js'
-import type { Hold, Lane, LaneState, OperationRecord } from '../../core/records.js'
-import type { Transaction } from '../store/transaction.js'
+import { isSignedOut, NEVER } from '../../../core/lanes.js'
+import { paceHolding } from '../../../core/pace.js'
+import { type AddedCapabilities, isCapableOf } from '../../../core/readiness.js'
+import type { Hold, Lane, LaneState, OperationRecord } from '../../../core/records.js'
+import type { Transaction } from '../../store/transaction.js'
 
 export interface Turn {
   uploadSlots: number

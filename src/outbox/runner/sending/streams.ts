@@ -1,7 +1,7 @@
-import { ignore } from '../../core/errors.js'
-import type { TransportReply } from '../ports.js'
-import type { Callers } from './callers.js'
-import type { Verdict } from './flights.js'
+import { ignore } from '../../../core/errors.js'
+import type { TransportReply } from '../../ports.js'
+import type { Callers } from '../callers.js'
+import type { Verdict } from '../flights.js'
 import { StreamKeeper } from './stream-keeper.js'
 
 type StreamParts = ConstructorParameters<typeof StreamKeeper>[0] & { callers: Callers }

@@ -1,12 +1,11 @@
-import { attemptOf, hold, park } from '../../core/lanes.js'
-import { isPaced, scopesOf } from '../../core/pace.js'
-import type { Lane } from '../../core/records.js'
-import { heldBack } from '../../core/reviews.js'
-import { closesCycle } from '../ledger/dependencies.js'
-import { endAbandonedStreams } from '../ledger/streams.js'
-import { parkInReview } from '../queue/shown-reviews.js'
-import type { Transaction } from '../store/transaction.js'
-import { gatherBatch } from './batches.js'
+import { attemptOf, hold, park } from '../../../core/lanes.js'
+import { isPaced, scopesOf } from '../../../core/pace.js'
+import type { Lane } from '../../../core/records.js'
+import { heldBack } from '../../../core/reviews.js'
+import { closesCycle } from '../../ledger/dependencies.js'
+import { endAbandonedStreams } from '../../ledger/streams.js'
+import { parkInReview } from '../../queue/shown-reviews.js'
+import type { Transaction } from '../../store/transaction.js'
 import {
   holdForSignIn,
   noteFailure,
@@ -15,9 +14,10 @@ import {
   noteRetryAfter,
   type Pacer,
   releaseSignInHold,
-} from './failures.js'
-import type { Flight, Outgoing } from './flights.js'
-import { endLease, holdLease, leaseIdOf } from './lease.js'
+} from '../failures.js'
+import type { Flight, Outgoing } from '../flights.js'
+import { endLease, holdLease, leaseIdOf } from '../lease.js'
+import { gatherBatch } from './batches.js'
 import { cancelIn, nextLane, nextOperation, type Turn } from './next-lane.js'
 import { type Preparer, prepare, type Readiness } from './prepare.js'
 

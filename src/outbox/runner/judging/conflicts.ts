@@ -1,13 +1,13 @@
-import { savedValue } from '../../core/edits.js'
-import { equal, parseJson } from '../../core/json.js'
-import { mergeValues, patchStillApplies } from '../../core/merge.js'
-import { showsResult } from '../../core/read-back.js'
-import type { Review } from '../../core/types.js'
-import { wholeBaseValue } from '../queue/chains.js'
-import { refreeze } from '../queue/refreeze.js'
-import type { Stop } from './flights.js'
+import { savedValue } from '../../../core/edits.js'
+import { equal, parseJson } from '../../../core/json.js'
+import { mergeValues, patchStillApplies } from '../../../core/merge.js'
+import { showsResult } from '../../../core/read-back.js'
+import type { Review } from '../../../core/types.js'
+import { wholeBaseValue } from '../../queue/chains.js'
+import { refreeze } from '../../queue/refreeze.js'
+import type { Stop } from '../flights.js'
+import { type Sending, writeOf } from '../sending/sending.js'
 import { askHook } from './hooks.js'
-import { type Sending, writeOf } from './sending.js'
 
 // Bounds a merge that keeps losing the race to another writer.
 const MAX_MERGES = 5

@@ -1,13 +1,13 @@
-import { answerOf } from '../../core/answer.js'
-import { ignore } from '../../core/errors.js'
-import { CANCEL_UNCONFIRMED } from '../../core/reviews.js'
-import type { Reply } from '../../core/types.js'
-import type { Passage } from './batch-size.js'
-import type { Verdict } from './flights.js'
+import { answerOf } from '../../../core/answer.js'
+import { ignore } from '../../../core/errors.js'
+import { CANCEL_UNCONFIRMED } from '../../../core/reviews.js'
+import type { Reply } from '../../../core/types.js'
+import type { Passage } from '../choosing/batch-size.js'
+import type { Verdict } from '../flights.js'
+import { repliesIn } from '../sending/requests.js'
+import type { Sending } from '../sending/sending.js'
 import { judge } from './judge.js'
 import { judgeReply } from './replies.js'
-import { repliesIn } from './requests.js'
-import type { Sending } from './sending.js'
 
 export interface Delivery extends Passage {
   /** One for each of the flight's operations. */
