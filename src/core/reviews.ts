@@ -17,6 +17,8 @@ const EXPLANATIONS: Record<ReviewCause, string> = {
   task_failed: 'The server began the work, and reports that it failed.',
   no_task_location:
     'The server accepted the task, but gave no Location at which to follow it. Across origins, list Location in Access-Control-Expose-Headers.',
+  task_unclear: "The task's answer does not say how far it is. Read it with the taskState option.",
+  unusable_url: 'The server gave a URL that cannot be used.',
   no_reply: 'No reply came.',
   server_error: 'The server failed, perhaps after it had made the change.',
   redirect: 'A redirect answered, such as one to a sign-in page.',

@@ -60,6 +60,8 @@ export type ReviewCause =
   | 'expired'
   | 'task_failed'
   | 'no_task_location'
+  | 'task_unclear'
+  | 'unusable_url'
   | 'no_reply'
   | 'server_error'
   | 'redirect'

@@ -9,6 +9,8 @@ const APP_FAULTS: ReviewCause[] = [
   'no_last_write_wins',
   'no_created_id',
   'no_task_location',
+  'task_unclear',
+  'unusable_url',
   'app_error',
 ]
 

@@ -103,6 +103,8 @@ export const en: Strings = {
     cycle: 'This change and another one each wait for the other.',
     task_failed: 'The server began the work, and reports that it failed. Part of it may have been done.',
     no_task_location: 'The server took on the work, but the app cannot follow how it ends.',
+    task_unclear: 'The server took on the work, but the app cannot tell from its answer whether it is done.',
+    unusable_url: 'The server named an address for the next step that the app cannot use.',
     expired: 'Its time limit passed before it could be delivered.',
     no_reply: 'It was sent, but no answer came back.',
     server_error: 'An error came back, perhaps after the change was made.',

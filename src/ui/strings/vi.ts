@@ -104,6 +104,9 @@ export const vi: Strings = {
     cycle: 'Thay đổi này và một thay đổi khác đang chờ lẫn nhau.',
     task_failed: 'Máy chủ đã bắt đầu xử lý nhưng báo thất bại. Một phần công việc có thể đã được thực hiện.',
     no_task_location: 'Máy chủ đã nhận việc, nhưng ứng dụng không theo dõi được kết quả.',
+    task_unclear:
+      'Máy chủ đã nhận việc, nhưng từ câu trả lời, ứng dụng không biết được việc đã xong hay chưa.',
+    unusable_url: 'Máy chủ đưa ra một địa chỉ cho bước tiếp theo mà ứng dụng không dùng được.',
     expired: 'Nó đã quá hạn trước khi kịp gửi đến nơi.',
     no_reply: 'Nó đã được gửi đi nhưng không có phản hồi.',
     server_error: 'Có lỗi trả về, nhưng thay đổi có thể đã được thực hiện trước đó.',

@@ -100,6 +100,8 @@ export const zh: Strings = {
     cycle: '这项修改与另一项修改在互相等待。',
     task_failed: '服务器已开始处理，但报告失败。其中一部分可能已完成。',
     no_task_location: '服务器已接受这项任务，但应用无法跟踪其结果。',
+    task_unclear: '服务器已接受这项任务，但应用无法从回应中判断它是否已完成。',
+    unusable_url: '服务器给出的下一步地址，应用无法使用。',
     expired: '它在送达之前已超过时限。',
     no_reply: '它已发出，但没有收到回应。',
     server_error: '收到了错误回应，但修改可能在出错前已经完成。',
