@@ -38,8 +38,6 @@ export type {
 } from './outbox/api.js'
 export { exportQueue } from './outbox/export.js'
 export type { LoadContext } from './outbox/guard/reading.js'
-export { type ViewListOptions, viewList } from './outbox/list-view.js'
-export { defineMutation, type MutationDefinition, type MutationOptions } from './outbox/mutations.js'
 export type {
   Capability,
   Classification,
@@ -52,6 +50,8 @@ export type {
   WhenQueued,
   WriteOptions,
 } from './outbox/options.js'
+export { type ViewListOptions, viewList } from './reads/list-view.js'
+export { defineMutation, type MutationDefinition, type MutationOptions } from './reads/mutations.js'
 export {
   type EntityRead,
   type ListRead,
@@ -59,8 +59,8 @@ export {
   type ReadListOptions,
   readEntity,
   readList,
-} from './outbox/reads.js'
-export type { Row } from './outbox/views/rows.js'
+} from './reads/reads.js'
+export type { Row } from './reads/rows.js'
 
 /**
  * Opens the outbox of this name and user, and starts to deliver what it holds.

@@ -1,7 +1,7 @@
 /** Live reads from the server, which show what the device knows until it answers. */
 
 import type { Outbox } from '../outbox/api.js'
-import type { ReadOutcome } from '../outbox/kept-reads.js'
+import type { ReadOutcome } from '../reads/kept-reads.js'
 import {
   type EntityRead,
   type ListRead,
@@ -9,7 +9,7 @@ import {
   type ReadListOptions,
   readEntity,
   readList,
-} from '../outbox/reads.js'
+} from '../reads/reads.js'
 import type { Live } from './live.js'
 import { readAgain } from './read-again.js'
 import { keepRows, sameData } from './same-data.js'

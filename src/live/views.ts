@@ -2,8 +2,8 @@
 
 import type { ReadInfo, View } from '../core/types.js'
 import type { Outbox } from '../outbox/api.js'
-import { type ViewListOptions, viewList } from '../outbox/list-view.js'
-import type { Row } from '../outbox/views/rows.js'
+import { type ViewListOptions, viewList } from '../reads/list-view.js'
+import type { Row } from '../reads/rows.js'
 import type { Live } from './live.js'
 import { keepRows, sameData } from './same-data.js'
 import { followStored, type StoredQuery } from './stored.js'

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest'
 import { root } from '../support/aliases.js'
 
 const source = join(root, 'src')
-const CLIENT = ['index', 'browser', 'outbox', 'core', 'protocol']
+const CLIENT = ['index', 'browser', 'reads', 'outbox', 'core', 'protocol']
 
 /** What each part of `src` may import beside itself: other parts, and packages. */
 const ALLOWED = {
@@ -12,11 +12,12 @@ const ALLOWED = {
   core: ['protocol'],
   outbox: ['core', 'protocol'],
   browser: ['outbox', 'core', 'protocol'],
+  reads: ['outbox', 'core', 'protocol'],
   index: CLIENT,
   'merge-text': ['node-diff3'],
   worker: ['index', 'browser', 'outbox', 'core'],
   clients: ['outbox', 'core', 'ai'],
-  live: ['index', 'agent', 'outbox', 'core'],
+  live: ['index', 'agent', 'reads', 'outbox', 'core'],
   react: ['live', 'index', 'agent', 'react', 'ui'],
   vue: ['live', 'index', 'agent', 'vue', 'ui'],
   svelte: ['live', 'index', 'agent', 'svelte'],

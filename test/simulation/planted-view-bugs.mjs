@@ -56,7 +56,7 @@ export const VIEW_BUGS = {
   'a-read-is-not-kept': {
     scenario: on('notes', { ...byUrl, faults: { offline: 0.3 } }),
     check: 'reads',
-    file: 'src/outbox/kept-reads.ts',
+    file: 'src/reads/kept-reads.ts',
     find: 'if (used) await',
     replace: 'if (false) await',
   },

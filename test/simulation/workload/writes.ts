@@ -1,4 +1,4 @@
-import { defineMutation } from '../../../src/outbox/mutations.js'
+import { defineMutation } from '../../../src/reads/mutations.js'
 import type { Account, Value, Write } from '../checks/facts.js'
 import { withHit } from '../servers/app.js'
 import type { Page } from './page.js'

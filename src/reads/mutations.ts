@@ -2,10 +2,10 @@ import { copyOfValue } from '../core/copy.js'
 import { demand, HoldpostError } from '../core/errors.js'
 import { equal, parseJson, toJson } from '../core/json.js'
 import type { ConflictPolicy } from '../core/types.js'
-import type { Outbox, Submission } from './api.js'
-import { extensionOf } from './extension.js'
-import type { Captured } from './queue/freeze.js'
-import { isName } from './settings.js'
+import type { Outbox, Submission } from '../outbox/api.js'
+import { extensionOf } from '../outbox/extension.js'
+import type { Captured } from '../outbox/queue/freeze.js'
+import { isName } from '../outbox/settings.js'
 
 type Issue = { readonly message: string; readonly path?: readonly (PropertyKey | { key: PropertyKey })[] }
 type Checked<Output> =

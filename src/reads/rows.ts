@@ -1,10 +1,10 @@
-import { tokenOf } from '../../core/bases.js'
-import { demand, describeValue } from '../../core/errors.js'
-import type { Snapshot } from '../../core/records.js'
-import { isServerId } from '../../core/replies.js'
-import type { View } from '../../core/types.js'
-import { baseOf, type Projection, syncState } from '../../core/view.js'
-import type { Transaction } from '../store/transaction.js'
+import { tokenOf } from '../core/bases.js'
+import { demand, describeValue } from '../core/errors.js'
+import type { Snapshot } from '../core/records.js'
+import { isServerId } from '../core/replies.js'
+import type { View } from '../core/types.js'
+import { baseOf, type Projection, syncState } from '../core/view.js'
+import type { Transaction } from '../outbox/store/transaction.js'
 
 export interface ListShape<Item> {
   /** An item's `entityId` is this and then its id. */

@@ -1,9 +1,9 @@
 import { LAST_ID } from '../core/ids.js'
-import type { Outbox } from './api.js'
-import { extensionOf } from './extension.js'
-import { storedName } from './ledger/local-ids.js'
-import { projectList } from './views/lists.js'
-import { checkListShape, entitiesOf, type ListShape, type Row, rowsOf } from './views/rows.js'
+import type { Outbox } from '../outbox/api.js'
+import { extensionOf } from '../outbox/extension.js'
+import { storedName } from '../outbox/ledger/local-ids.js'
+import { projectList } from './lists.js'
+import { checkListShape, entitiesOf, type ListShape, type Row, rowsOf } from './rows.js'
 
 export interface ViewListOptions<Item> extends ListShape<Item> {
   items: readonly Item[] | undefined

@@ -5,9 +5,9 @@ import { remember } from '../core/memory.js'
 import type { ReadRecord, Snapshot } from '../core/records.js'
 import { mayLag, NOTHING_KNOWN } from '../core/snapshots.js'
 import type { Projection } from '../core/view.js'
-import type { OutboxExtension } from './extension.js'
-import { WrongUser } from './guard/session.js'
-import type { Transaction } from './store/transaction.js'
+import type { OutboxExtension } from '../outbox/extension.js'
+import { WrongUser } from '../outbox/guard/session.js'
+import type { Transaction } from '../outbox/store/transaction.js'
 
 /** What one read is about, with the server's ids in place of local ones. */
 export interface Subject extends Pick<ReadRecord, 'key' | 'entityId' | 'prefix'> {

@@ -1,8 +1,8 @@
-import { ignore } from '../core/errors.js'
-import type { Notifier } from './events/notifier.js'
-import type { Host, Ports } from './ports.js'
-import { Database } from './store/database.js'
-import { databaseName } from './store/users.js'
+import { ignore } from '../../core/errors.js'
+import type { Host, Ports } from '../ports.js'
+import { Database } from '../store/database.js'
+import { databaseName } from '../store/users.js'
+import type { Notifier } from './notifier.js'
 
 /**
  * Says in `status.problem` when the database has vanished with unsent writes in it. A note outside

@@ -1,6 +1,6 @@
-import type { ReceiptRecord, Snapshot } from '../../core/records.js'
-import { REPLICA_LAG_MS } from '../../core/snapshots.js'
-import type { Transaction } from '../store/transaction.js'
+import type { ReceiptRecord, Snapshot } from '../core/records.js'
+import { REPLICA_LAG_MS } from '../core/snapshots.js'
+import type { Transaction } from '../outbox/store/transaction.js'
 
 // Ids that differ only in the eighth digit were submitted together, and so have mostly settled together.
 const PAGE = 16
