@@ -1,2 +1,2 @@
-export { approve, decline, listProposals, type Proposal, propose } from '../outbox/proposals.js'
-export { replyOf } from '../outbox/reply-of.js'
+export { approve, decline, listProposals, type Proposal, propose } from './proposals.js'
+export { replyOf } from './reply-of.js'

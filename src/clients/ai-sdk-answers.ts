@@ -1,12 +1,12 @@
 /** Waits for a turn's answer, and reads it from the outbox. */
 import type { UIMessageChunk } from 'ai'
+import { replyOf } from '../agent/reply-of.js'
 import { HoldpostError, ignore } from '../core/errors.js'
 import { orderOf } from '../core/ids.js'
 import { explain, isSuccess } from '../core/replies.js'
 import type { Receipt } from '../core/types.js'
 import type { Outbox } from '../outbox/api.js'
 import { extensionOf } from '../outbox/extension.js'
-import { replyOf } from '../outbox/reply-of.js'
 import { answerLocation, chunksIn } from './ai-sdk-turns.js'
 
 export interface Awaited {

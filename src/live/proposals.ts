@@ -1,5 +1,5 @@
+import { listProposals, type Proposal } from '../agent/proposals.js'
 import type { Outbox } from '../outbox/api.js'
-import { listProposals, type Proposal } from '../outbox/proposals.js'
 import type { Live } from './live.js'
 import { keepRows } from './same-data.js'
 import { followStored } from './stored.js'

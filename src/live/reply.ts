@@ -1,6 +1,6 @@
+import { replyOf } from '../agent/reply-of.js'
 import { HoldpostError } from '../core/errors.js'
 import type { Outbox } from '../outbox/api.js'
-import { replyOf } from '../outbox/reply-of.js'
 import { demandSameKey, Listeners, type Live } from './live.js'
 
 export interface LiveReply {

@@ -1,6 +1,6 @@
+import type { ProposalRecord } from '../../../src/agent/proposal-records.js'
+import { listProposals } from '../../../src/agent/proposals.js'
 import type { Meta, ReceiptRecord } from '../../../src/core/records.js'
-import { listProposals } from '../../../src/outbox/proposals.js'
-import type { ProposalRecord } from '../../../src/outbox/queue/proposals.js'
 import { plainRevision } from '../../../src/protocol/headers.js'
 import type { Tab } from '../world/tab.js'
 import type { Change } from '../world/tables.js'

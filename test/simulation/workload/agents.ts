@@ -1,6 +1,6 @@
+import { approve, decline, propose } from '../../../src/agent/proposals.js'
 import type { HoldpostError } from '../../../src/core/errors.js'
 import type { Submission } from '../../../src/outbox/api.js'
-import { approve, decline, propose } from '../../../src/outbox/proposals.js'
 import type { Write } from '../checks/facts.js'
 import type { Proposal, ProposalsCheck } from '../checks/proposals.js'
 import type { Page } from './page.js'

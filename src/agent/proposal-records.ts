@@ -1,8 +1,8 @@
-import { unknownOperation } from '../../core/errors.js'
-import type { ProposalAnswer } from '../../core/types.js'
-import { addToLedger } from '../ledger/finish.js'
-import type { Transaction } from '../store/transaction.js'
-import type { Frozen } from './freeze.js'
+import { unknownOperation } from '../core/errors.js'
+import type { ProposalAnswer } from '../core/types.js'
+import { addToLedger } from '../outbox/ledger/finish.js'
+import type { Frozen } from '../outbox/queue/freeze.js'
+import type { Transaction } from '../outbox/store/transaction.js'
 
 /** A frozen write that no person has confirmed. It is outside the queue, and holds no lane. */
 export interface ProposalRecord {

@@ -1,7 +1,7 @@
 import { demandKnown, HoldpostError } from '../core/errors.js'
-import type { Outbox } from './api.js'
-import { extensionOf } from './extension.js'
-import { responseFrom } from './fetch/responses.js'
+import type { Outbox } from '../outbox/api.js'
+import { extensionOf } from '../outbox/extension.js'
+import { responseFrom } from '../outbox/fetch/responses.js'
 
 /** Waits for an operation's answer, in any tab or after a reload. A streamed one is streamed while it lasts. */
 export async function replyOf(
