@@ -1,5 +1,5 @@
 import { Buffer } from 'node:buffer'
-import { ROLLED_BACK } from '../../protocol/headers.js'
+import { RECEIPT, ROLLED_BACK } from '../../protocol/headers.js'
 
 /** A response without a body stream, which is cheaper to store than a `Response`. */
 export interface PlainReply {
@@ -36,7 +36,9 @@ export interface Answer {
 export const NO_BYTES: Uint8Array = new Uint8Array(0)
 
 const BODILESS_STATUSES = new Set([204, 205, 304])
-const UNFINISHED_STATUSES = new Set([401, 408, 425, 429])
+/** Laravel and its like answer 419 when a session has expired. */
+const SIGN_IN_STATUSES = new Set([401, 419])
+const UNFINISHED_STATUSES = new Set([...SIGN_IN_STATUSES, 408, 425, 429])
 /** These describe one transmission, not the answer. */
 const UNKEPT_HEADERS = new Set([
   'set-cookie',
@@ -49,6 +51,11 @@ const UNKEPT_HEADERS = new Set([
 /** Whether the client will take this status as the operation's result and stop sending it. */
 export function isFinal(status: number): boolean {
   return status < 500 && !UNFINISHED_STATUSES.has(status)
+}
+
+/** Whether the answer says that the session has lapsed. A stored answer speaks of an earlier one. */
+export function asksForSignIn({ status, headers }: Answer): boolean {
+  return SIGN_IN_STATUSES.has(status) && !(RECEIPT in headers)
 }
 
 export function isSuccess(status: number): boolean {

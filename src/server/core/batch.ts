@@ -2,7 +2,7 @@ import { Buffer } from 'node:buffer'
 import { randomUUID } from 'node:crypto'
 import { type BatchOperation, findRoute } from '../../protocol/endpoint.js'
 import { RECEIPT } from '../../protocol/headers.js'
-import { type Answer, isSuccess, isWholeSuccess } from './answer.js'
+import { type Answer, asksForSignIn, isSuccess, isWholeSuccess } from './answer.js'
 import type { Reservation } from './body-memory.js'
 import { within } from './deadline.js'
 import { parseOperation, parseTarget, type RawOperation } from './envelope.js'
@@ -60,6 +60,7 @@ export class Batch {
   readonly #flushes = new Set<Flush>()
   readonly #middleware = new Permits(IN_MIDDLEWARE_AT_ONCE)
   #hasStarted = false
+  #hasSessionLapsed = false
   #answerBytes = 0
 
   constructor(
@@ -106,9 +107,14 @@ export class Batch {
 
   /** A batch always gets one operation done, however late. */
   #isOver(): boolean {
+    if (this.#hasSessionLapsed) return true
     return (
       this.#hasStarted && (this.#timeLeftMs() <= 0 || this.#answerBytes > this.#settings.limits.batchBytes)
     )
+  }
+
+  #hear(answer: Answer): void {
+    this.#hasSessionLapsed ||= asksForSignIn(answer)
   }
 
   async #runLane(indexes: number[]): Promise<void> {
@@ -125,6 +131,7 @@ export class Batch {
     const leaveMiddleware = await this.#middleware.take()
     const entry = this.#newEntry(shareCommit, leaveMiddleware)
     const answer = this.#isOver() ? null : await this.#dispatch(index, entry)
+    if (answer) this.#hear(answer)
     leaveMiddleware()
     return entry.state === 'undone' ? this.#runEntry(index, false) : answer
   }
@@ -172,6 +179,7 @@ export class Batch {
         if (entry.state === 'left') throw busy('The batch has ended.')
         this.#hasStarted = true
       },
+      hear: (answer) => this.#hear(answer),
       runAgain: () => {
         entry.state = 'undone'
         throw busy('It could not share a transaction.')

@@ -16,6 +16,8 @@ export interface InBatch {
   wait(): number
   /** Called once the database is free. Throws if the operation is to be left for a later batch. */
   start(): void
+  /** Called with the handler's answer, before the next operation can get the database. */
+  hear(answer: Answer): void
   /** Throws, and has the operation run again with a commit of its own. */
   runAgain(): never
 }
@@ -66,6 +68,7 @@ async function transact<Tx>(settings: Settings<Tx>, attempt: Attempt<Tx>): Promi
     if (known) return await commit(settings, transaction, attempt, known)
 
     const answer = await within(settings, settings.timeoutMs, 'The handler', attempt.run(transaction))
+    attempt.inBatch?.hear(answer)
     if (answer.status >= 400 || ROLLED_BACK in answer.headers) {
       answer.startStream = undefined
       if (!isFinal(answer.status)) return outcomeOf(answer)
