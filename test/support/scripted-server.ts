@@ -18,12 +18,17 @@ export interface Received {
  */
 export type Step = Response | 'lose' | 'hang' | undefined
 
+/** A `Response` is not kept to be cloned: Node 20 cancels its body once it has collected one of the clones. */
+type Answer = ResponseInit & { body?: string }
+
+const responseOf = ({ body, ...init }: Answer) => new Response(body, init)
+
 /**
  * The data of a REST server without Holdpost. It keeps a body and an ETag at any path and honours `If-Match`;
  * a POST creates `<path>/<number>`. With `honoursKeys` it replays its answer to a known key.
  */
 export function createRestApp(honoursKeys = false) {
-  const answers = new Map<string, Response>()
+  const answers = new Map<string, Answer>()
   const state = {
     /** Every request but those for the site. */
     requests: [] as Received[],
@@ -34,39 +39,40 @@ export function createRestApp(honoursKeys = false) {
     onWrite: (_write: Received): Step | Promise<Step> => undefined,
   }
 
-  function recordResponse(path: string, status: number) {
+  function recordAnswer(path: string, status: number): Answer {
     const record = state.records.get(path)
-    if (!record) return new Response(null, { status: 404 })
+    if (!record) return { status: 404 }
     const headers = { etag: `"${record.revision}"`, location: path, 'content-type': 'application/json' }
-    return new Response(record.body, { status, headers })
+    return { status, headers, body: record.body }
   }
 
-  function apply(write: Received) {
+  function apply(write: Received): Answer {
     const [target] = write.url.split('?')
     const path = write.method === 'POST' ? `${target}/${state.effects.length + 1}` : target
     const revision = state.records.get(path)?.revision ?? 0
     const { 'if-match': ifMatch, 'if-none-match': ifNoneMatch } = write.headers
     if ((ifMatch && ifMatch !== `"${revision}"`) || (ifNoneMatch && revision)) {
-      return Response.json({ title: 'The record has changed.' }, { status: 412 })
+      const body = JSON.stringify({ title: 'The record has changed.' })
+      return { status: 412, headers: { 'content-type': 'application/json' }, body }
     }
-    if (write.method === 'DELETE' && !revision) return new Response(null, { status: 404 })
+    if (write.method === 'DELETE' && !revision) return { status: 404 }
     state.effects.push(write)
     if (write.method === 'DELETE') {
       state.records.delete(path)
-      return new Response(null, { status: 204 })
+      return { status: 204 }
     }
     state.records.set(path, { body: write.body, revision: revision + 1 })
-    return recordResponse(path, revision ? 200 : 201)
+    return recordAnswer(path, revision ? 200 : 201)
   }
 
   function applyOnce(write: Received) {
-    if (!honoursKeys || !write.key) return apply(write)
+    if (!honoursKeys || !write.key) return responseOf(apply(write))
     const answer = answers.get(write.key) ?? apply(write)
     answers.set(write.key, answer)
-    return answer.clone()
+    return responseOf(answer)
   }
 
-  return { state, applyOnce, read: (path: string) => recordResponse(path, 200) }
+  return { state, applyOnce, read: (path: string) => responseOf(recordAnswer(path, 200)) }
 }
 
 /** That server on a port, beside a site. */
