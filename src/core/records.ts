@@ -168,7 +168,7 @@ export type Guarantee = 'holdpost' | 'key' | 'plain'
 export interface Lapse {
   answer: 'unauthenticated' | 'forbidden' | 'redirect'
   /** The store's `version` when that request left, or a later one. */
-  version: number
+  version?: number
   times?: number
 }
 

@@ -42,7 +42,7 @@ export function noteRetryAfter(tx: Transaction, url: string, delayMs: number): v
 
 /** Whether a write that left no earlier than this refusal has committed at the same origin. */
 export function othersSucceeded({ meta }: Transaction, url: string, lapse: Lapse | undefined): boolean {
-  return !!lapse && (meta.origins[originOf(url)] ?? -1) >= lapse.version
+  return !!lapse && (meta.origins[originOf(url)] ?? -1) >= (lapse.version ?? Infinity)
 }
 
 /**
