@@ -4,9 +4,10 @@ import type { Dialect, Reply } from './types.js'
 
 type DialectAnswer = 'partial' | 'refused' | 'gone' | 'unauthenticated' | 'server_error' | 'no_reply'
 
-/** What was sent. `value` is its JSON. */
+/** What was sent. `value` is its JSON, and `user` is absent in an app without accounts. */
 interface Sent {
   method: string
+  user?: string
   value?: unknown
 }
 
