@@ -16,7 +16,12 @@ export function isSecretHeader(name: string, value: string, storeHeaders: string
 export function provesUser(headers: Record<string, string>): boolean {
   return Object.entries(headers).some(
     ([name, value]) =>
-      value && isSecretHeader(name, value, []) && !ANTI_FORGERY.test(name) && !APP_KEY.test(name),
+      value &&
+      // Supabase's clients send the project's public key as the token when nobody is signed in.
+      value !== `Bearer ${headers.apikey}` &&
+      isSecretHeader(name, value, []) &&
+      !ANTI_FORGERY.test(name) &&
+      !APP_KEY.test(name),
   )
 }
 
