@@ -34,7 +34,7 @@ export function taskAccepted({ item, courier }: Sending, reply: Reply): Verdict 
  * since a read does not show that writes get through.
  */
 export async function pollTask(sending: Sending): Promise<Verdict> {
-  const { courier, item, flight } = sending
+  const { courier, item } = sending
   let reply: Reply
   try {
     reply = await sending.read()
@@ -50,7 +50,7 @@ export async function pollTask(sending: Sending): Promise<Verdict> {
     : answerOf({ ...reply, redirected: false }, { method: 'GET', url: item.url })
   if (answer === 'wrong_user') courier.session.refuse()
   if ((answer === 'unauthenticated' || answer === 'redirect') && item.signInMayHelp)
-    return { ...heard, error, failure: 'sign_in', lapse: { answer, version: flight.claimedIn } }
+    return { ...heard, error, failure: 'sign_in', lapse: { answer } }
 
   const state =
     (await taskStateFor(sending, reply)) ?? (answer === 'success' ? taskStateOf(reply, item.url) : undefined)
