@@ -24,6 +24,7 @@ const SHOWN = new Set<string>([
   'outcome',
   'settledAt',
   'committedAt',
+  'byPerson',
   'committedRevision',
   'conflictReason',
   'inDoubt',

@@ -11,7 +11,8 @@ const EXPLANATIONS: Record<ReviewCause, string> = {
   origin_not_listed: 'It needs credentials, and its origin is not in the origins option.',
   no_last_write_wins: 'The server does not offer last write wins on this route.',
   parent_failed: 'It depends on a change that was not made.',
-  no_created_id: "The server's reply gave no id for the record that this change uses. See the idOf option.",
+  no_created_id:
+    'No id is known for the record that this change uses. If a reply had it, see the idOf option.',
   cycle: 'It waits for a change that itself waits for this one.',
   expired: 'It was not sent before it expired.',
   task_failed: 'The server began the work, and reports that it failed.',

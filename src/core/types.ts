@@ -93,10 +93,23 @@ export interface Review {
   response?: Reply
 }
 
-/** Why an operation cannot go yet, though its turn may have come. */
+/** Why an operation is not being sent now. Every `pending` operation has one. */
 export interface WaitingFor {
-  cause: 'parent' | 'no_creator' | 'newer_version' | 'sign_in' | 'pace' | 'task' | 'stream'
-  /** The parent. */
+  cause:
+    | 'parent'
+    | 'no_creator'
+    | 'newer_version'
+    | 'review'
+    | 'sign_in'
+    | 'pace'
+    | 'task'
+    | 'stream'
+    | 'earlier'
+    | 'paused'
+    | 'link'
+    | 'retry'
+    | 'turn'
+  /** The parent, the operation to review, or the first of the earlier ones in its lane. */
   operationId?: string
   explanation: string
 }
@@ -116,6 +129,8 @@ export interface Operation extends Labels {
   progress?: { sentBytes: number; totalBytes: number }
   createdAt: number
   expiresAt?: number
+  /** The local id of the record that it creates. */
+  creates?: string
   /** The unsettled operations that it waits for: those that it names, and those that create the ids that it uses. */
   dependsOn?: string[]
   /** It uses a local id whose create has failed or gave no id, so it cannot go as it is. */
@@ -152,6 +167,8 @@ export interface Receipt extends Labels {
   settledAt: number
   /** By a Holdpost server's clock, else `settledAt`. Only on a commit. */
   committedAt?: number
+  /** The commit is a person's word, from `resolve(id, { arrived: true })`. It has no revision and no response. */
+  byPerson?: boolean
   /** The ETag as the server sent it. */
   committedRevision?: string
   /** Why it did not commit, where a server or a review said. */

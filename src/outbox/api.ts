@@ -61,7 +61,14 @@ export interface Draft<Value> {
   discard(): Promise<void>
 }
 
-export type Resolution = 'mine' | 'theirs' | RequestEdit
+/** A person's word that a write whose outcome is unknown took effect. */
+export interface Arrival {
+  arrived: true
+  /** The server's id for the write's `creates`. Without it, the writes that use the local id go to review. */
+  id?: string | number
+}
+
+export type Resolution = 'mine' | 'theirs' | RequestEdit | Arrival
 
 export interface ListOptions {
   /** Only this one. */
@@ -90,7 +97,7 @@ export interface Outbox {
   receipt(operationId: string): Promise<Receipt | undefined>
   /** Receipts in the order of submission; with `limit`, the last ones. */
   receipts(options?: { entityId?: string; limit?: number }): Promise<Receipt[]>
-  /** Ends a review, or edits a stuck write. Gives the operation that takes its place, unless the choice is `'theirs'`. */
+  /** Ends a review, or edits a stuck write. Gives the operation that takes its place, if it is sent again. */
   resolve(operationId: string, resolution: Resolution): Promise<{ operationId?: string }>
   cancel(operationId: string): Promise<'cancelled' | 'too_late' | 'unknown'>
   draft<Value>(entityId: string): Draft<Value>

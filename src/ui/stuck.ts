@@ -5,6 +5,7 @@ import type { Strings } from './strings/strings.js'
 export function reasonsOf({ waitingFor, lastFailure }: Operation, strings: Strings): string[] {
   const failure =
     lastFailure?.cause !== waitingFor?.cause && lastFailure && strings.failures[lastFailure.cause]
-  const wait = waitingFor && strings.waits[waitingFor.cause]
+  // A row gives the time of the next try.
+  const wait = waitingFor && waitingFor.cause !== 'retry' && strings.waits[waitingFor.cause]
   return [failure, wait].filter((reason) => typeof reason === 'string')
 }

@@ -1,7 +1,6 @@
 import { isLocalId } from '../../core/ids.js'
 import type { Needs } from '../../core/readiness.js'
 import type { Lane, OperationRecord } from '../../core/records.js'
-import type { WaitingFor } from '../../core/types.js'
 import type { Transaction } from '../store/transaction.js'
 
 export async function needsOf(tx: Transaction, { uses, dependsOn }: OperationRecord): Promise<Needs> {
@@ -37,17 +36,6 @@ export async function needsOf(tx: Transaction, { uses, dependsOn }: OperationRec
 
 export function parentFailure(outcome: string): string {
   return `It depends on a change that was ${outcome}.`
-}
-
-export async function waitingFor(
-  tx: Transaction,
-  { key, operationId }: NonNullable<Needs['awaits']>,
-): Promise<WaitingFor> {
-  const parent = operationId && (await tx.operations.get(operationId))
-  if (!parent) return { cause: 'no_creator', explanation: `Waits for a change that creates ${key}.` }
-  const review = (await tx.lanes.get(parent.entityId)).attempts[operationId]?.review
-  const state = review ? `, which needs review: ${review.explanation}` : '.'
-  return { cause: 'parent', operationId, explanation: `Waits for ${parent.entityId}${state}` }
 }
 
 export async function wakeDependants(tx: Transaction, key: string): Promise<void> {

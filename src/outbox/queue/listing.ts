@@ -1,13 +1,13 @@
 import { demandKnown } from '../../core/errors.js'
 import { mapUrl } from '../../core/ids.js'
 import { bodyValue } from '../../core/json.js'
-import { isStuck } from '../../core/lanes.js'
+import { isSignedOut, isStuck } from '../../core/lanes.js'
 import { paceHolding } from '../../core/pace.js'
 import { missingCapability, type Needs } from '../../core/readiness.js'
 import type { Lane, OperationRecord } from '../../core/records.js'
-import type { Operation, WaitingFor } from '../../core/types.js'
+import type { Operation, Status, WaitingFor } from '../../core/types.js'
 import type { ListOptions } from '../api.js'
-import { needsOf, waitingFor } from '../ledger/dependencies.js'
+import { needsOf } from '../ledger/dependencies.js'
 import { storedName } from '../ledger/local-ids.js'
 import { streamHolding } from '../ledger/streams.js'
 import type { Settings } from '../settings.js'
@@ -20,11 +20,25 @@ import { reviewsShownIn, type ShownReview, withValues } from './shown-reviews.js
 // A long queue is read in pages, so that submits get their turn and few bodies are in memory.
 const PAGE = 500
 
-type ListingSettings = Pick<Settings, 'serverFields' | 'capabilities'>
+type Surroundings = Pick<Settings, 'serverFields' | 'capabilities'> & { status?: Status }
+
+/** What a page reads once for each of its lanes. */
+interface ListedLane {
+  lane: Lane
+  reviews: Map<string, ShownReview>
+  /** Its first operation, if it has several. */
+  firstId?: string
+}
+
+async function listedLane(tx: Transaction, entityId: string): Promise<[string, ListedLane]> {
+  const lane = await tx.lanes.get(entityId)
+  const [first] = lane.size > 1 ? await tx.operations.ofLane(entityId, 1) : []
+  return [entityId, { lane, reviews: await reviewsShownIn(tx, lane), firstId: first?.operationId }]
+}
 
 export async function listOperations(
   database: Database,
-  settings: ListingSettings,
+  settings: Surroundings,
   options: ListOptions = {},
 ): Promise<Operation[]> {
   demandKnown(
@@ -40,13 +54,10 @@ export async function listOperations(
     const page = await database.read(async (tx) => {
       const records = await readPage(tx, options, `${after} `, size)
       const entityIds = [...new Set(records.map(({ entityId }) => entityId))]
-      const lanes = await Promise.all(entityIds.map((entityId) => tx.lanes.get(entityId)))
-      const reviews = new Map(
-        (await Promise.all(lanes.map((lane) => reviewsShownIn(tx, lane)))).flatMap((shown) => [...shown]),
-      )
+      const lanes = new Map(await Promise.all(entityIds.map((entityId) => listedLane(tx, entityId))))
       return Promise.all(
         records.map(async (record) => {
-          const operation = await describe(tx, record, reviews.get(record.operationId), settings)
+          const operation = await describe(tx, record, lanes.get(record.entityId) as ListedLane, settings)
           if (!options.withBodies) return operation
           const body = (await tx.operations.payloadOf(record))?.body
           return { ...operation, headers: record.headers, body, value: bodyValue(record.format, body) }
@@ -94,12 +105,13 @@ async function readPage(
 async function describe(
   tx: Transaction,
   record: OperationRecord,
-  shown: ShownReview | undefined,
-  settings: ListingSettings,
+  listed: ListedLane,
+  settings: Surroundings,
 ): Promise<Operation> {
-  const lane = await tx.lanes.get(record.entityId)
+  const { lane, reviews } = listed
   const { operationId, entityId, method, url, baseRevision, payloadHash, file, createdAt } = record
   const attempt = lane.attempts[operationId]
+  const shown = reviews.get(operationId)
   const review = shown?.review
   const hasNeeds =
     review?.reason !== 'unreadable' && (Array.isArray(record.uses) || Array.isArray(record.dependsOn))
@@ -119,6 +131,7 @@ async function describe(
     meta: record.meta,
     proposal: record.proposal,
     expiresAt: record.expiresAt,
+    creates: record.creates,
     dependsOn: needs?.parents,
     lacksId: needs?.lacksId,
     retryCount: attempt?.retryCount ?? 0,
@@ -129,32 +142,51 @@ async function describe(
     stuck: isStuck(attempt),
     mayHaveBeenSent: !!attempt?.first,
     cancelling: !!attempt?.cancel && !review,
-    waitingFor: review ? undefined : await reasonToWait(tx, lane, record, settings, needs),
+    waitingFor: review ? undefined : await reasonToWait(tx, listed, record, settings, needs),
     review: shown && (await withValues(tx, record, shown, settings.serverFields)),
   }
 }
 
+/** An operation's own needs come first, then what holds its whole lane, then its place in the lane. */
 async function reasonToWait(
   tx: Transaction,
-  lane: Lane,
+  { lane, reviews, firstId }: ListedLane,
   record: OperationRecord,
-  { capabilities }: ListingSettings,
+  { capabilities, status }: Surroundings,
   needs?: Needs,
 ): Promise<WaitingFor | undefined> {
+  const waits = (cause: WaitingFor['cause'], what: string, operationId?: string): WaitingFor => ({
+    cause,
+    operationId,
+    explanation: `Waits for ${what}`,
+  })
+  const attempt = lane.attempts[record.operationId]
   const missing = missingCapability(record, capabilities)
-  if (missing)
-    return { cause: 'newer_version', explanation: `Waits for a version of the app that can do '${missing}'.` }
-  if (needs?.awaits) return waitingFor(tx, needs.awaits)
-  if (lane.state === 'sign-in') return { cause: 'sign_in', explanation: 'Waits for a sign-in.' }
-  if (lane.attempts[record.operationId]?.task)
-    return { cause: 'task', explanation: 'The server is working on it.' }
+  if (missing) return waits('newer_version', `a version of the app that can do '${missing}'.`)
+  if (needs?.awaits) {
+    const { key, operationId } = needs.awaits
+    const parent = operationId && (await tx.operations.get(operationId))
+    if (!parent) return waits('no_creator', `a change that creates ${key}.`)
+    const review = (await tx.lanes.get(parent.entityId)).attempts[operationId]?.review
+    const state = review ? `, which needs review: ${review.explanation}` : '.'
+    return waits('parent', parent.entityId + state, operationId)
+  }
+  if (attempt?.task && lane.state !== 'sign-in') return waits('task', 'the server to end its work.')
+  if (attempt?.inFlight) return
+  // A cancel passes a review.
+  for (const [shownOn, { review, first }] of attempt?.cancel ? [] : reviews)
+    if (first.operationId <= record.operationId)
+      return waits('review', `a review: ${review.explanation}`, shownOn)
+  if (lane.state === 'sign-in' || isSignedOut(tx.meta.held)) return waits('sign_in', 'a sign-in.')
   if (record.entityId !== FETCH_LANE && streamHolding(tx, record.entityId))
-    return { cause: 'stream', explanation: 'Waits for the end of the answer before it.' }
+    return waits('stream', 'the end of the answer before it.')
   if (paceEnd(tx, lane))
-    return {
-      cause: 'pace',
-      explanation: 'Waits for its turn, since the server is failing or has asked for a pause.',
-    }
+    return waits('pace', 'its turn, since the server is failing or has asked for a pause.')
+  if (firstId && firstId < record.operationId && !attempt?.cancel)
+    return waits('earlier', 'an earlier change.', firstId)
+  if (tx.meta.pausedBy.length) return waits('paused', 'resume().')
+  if (lane.state === 'probe' || status?.link === 'offline') return waits('link', 'a connection.')
+  return attempt?.lastError ? waits('retry', `another try: ${attempt.lastError}`) : waits('turn', 'its turn.')
 }
 
 /** In store time: the next turn of the pace that holds this lane, if one does. */

@@ -1,20 +1,21 @@
 import { baseFrom, conditionOf } from '../../core/bases.js'
 import { savedValue } from '../../core/edits.js'
-import { demand, HoldpostError, unknownOperation } from '../../core/errors.js'
+import { demand, demandKnown, HoldpostError, unknownOperation } from '../../core/errors.js'
 import { isObject, parseJson, toJson } from '../../core/json.js'
 import { isStuck } from '../../core/lanes.js'
 import { ignoredFields } from '../../core/read-back.js'
 import type { Attempt, OperationRecord, Payload } from '../../core/records.js'
+import { isServerId } from '../../core/replies.js'
 import { heldBack } from '../../core/reviews.js'
 import type { Review } from '../../core/types.js'
 import { plainRevision } from '../../protocol/headers.js'
-import type { Resolution } from '../api.js'
+import type { Arrival, Resolution } from '../api.js'
 import { needsOf } from '../ledger/dependencies.js'
 import { finish } from '../ledger/finish.js'
 import type { Ports } from '../ports.js'
 import type { Database } from '../store/database.js'
 import type { Transaction } from '../store/transaction.js'
-import { isAnyInDoubt, leavingReview, savesInConflict } from './chains.js'
+import { effectiveBase, isAnyInDoubt, leavingReview, savesInConflict } from './chains.js'
 import type { Frozen } from './freeze.js'
 import { insertInPlace } from './insert.js'
 import { checkEdit, type Freezer, refreeze } from './refreeze.js'
@@ -80,6 +81,7 @@ export async function replace(
   return replacedBy
 }
 
+const RESOLUTIONS = "A resolution is 'mine', 'theirs', { url, body } or { arrived: true, id }"
 const UNREADABLE_ADVICE = "An unreadable operation can only be discarded, with 'theirs'"
 
 interface Asked {
@@ -122,6 +124,30 @@ async function inReview(tx: Transaction, operationId: string, isEdit: boolean): 
   throw new HoldpostError('not_in_review', `Operation ${operationId} is not in review`)
 }
 
+/** The receipt has no revision, so later saves stay on the one that they had, and overwrite nothing unseen. */
+async function endAsArrived(tx: Transaction, operationId: string, id: Arrival['id']): Promise<object> {
+  const { operation, review } = await inReview(tx, operationId, false)
+  demand(review.reason === 'outcome_unknown', `arrived is for outcome_unknown, not ${review.reason}`)
+  demand(id === undefined || operation.creates, 'id is for an operation that creates a record')
+  const earlier = id === undefined ? [] : await tx.receipts.latest()
+  const { entityId, url } = await finish(tx, operation, {
+    outcome: 'committed',
+    committedAt: tx.time.wall,
+    sentRevision: (await effectiveBase(tx, operation)).revision,
+    createdId: id,
+    byPerson: true,
+  })
+  // Two creates on one record would overwrite each other's saves. An id is unique only within its kind, which
+  // the entity names if it holds the id, and else the URL.
+  const isTaken = earlier.some(
+    (other) =>
+      `${other.createdId}` === `${id}` &&
+      (entityId === operation.entityId ? other.url === url : other.entityId === entityId),
+  )
+  demand(!isTaken, `Another operation created the id ${id}`)
+  return {}
+}
+
 export async function resolveReview(
   database: Database,
   freezer: Freezer,
@@ -130,10 +156,17 @@ export async function resolveReview(
 ): Promise<{ operationId?: string }> {
   let edited: Parameters<typeof replace>[4]
   if (resolution !== 'mine' && resolution !== 'theirs') {
-    demand(isObject(resolution), "A resolution is 'mine', 'theirs' or { url, body }")
+    demand(isObject(resolution), RESOLUTIONS)
+    if ('arrived' in resolution) {
+      const { arrived, id } = resolution
+      demandKnown(resolution, ['arrived', 'id'], 'resolve')
+      demand(arrived === true, RESOLUTIONS)
+      demand(id === undefined || isServerId(id), 'id must be a string or a whole number')
+      return database.write((tx) => endAsArrived(tx, operationId, id))
+    }
     checkEdit(resolution, 'resolve')
     const keepsBody = resolution.body === undefined
-    demand(resolution.url !== undefined || !keepsBody, "A resolution is 'mine', 'theirs' or { url, body }")
+    demand(resolution.url !== undefined || !keepsBody, RESOLUTIONS)
     const [operation, stored] = await database.read(async (tx) => {
       const { operation, review } = await inReview(tx, operationId, true)
       demand(review.reason !== 'unreadable', UNREADABLE_ADVICE)

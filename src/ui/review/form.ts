@@ -1,4 +1,3 @@
-import type { Resolution } from '../../index.js'
 import type { Context, Subject } from '../context.js'
 import { button, element, setText } from '../dom.js'
 import { formatFailure } from '../format.js'
@@ -6,7 +5,7 @@ import { createModalContent } from '../modal.js'
 import { createComparison } from './comparison.js'
 import { createFieldEditor, type Edits, type FieldEditor } from './field-editor.js'
 import { fieldsOf, hasTheirs, labelled, withField, withServerFields } from './fields.js'
-import type { Question } from './question.js'
+import type { Answer, Question } from './question.js'
 
 function createQuote(caption: string, words: string): HTMLElement {
   const quote = element('blockquote', { part: 'explanation', dir: 'auto' }, words)
@@ -35,7 +34,7 @@ export function createForm(
   let editors: FieldEditor[] = []
   let answering = false
 
-  async function answer(resolution: Resolution): Promise<void> {
+  async function answer(resolution: Answer): Promise<void> {
     if (answering) return
     answering = true
     try {

@@ -5,12 +5,14 @@ import {
   diffFields,
   type Operation,
   type Outbox,
-  type Resolution,
+  type RequestEdit,
   type Review,
 } from '../../index.js'
 import type { Strings } from '../strings/strings.js'
 import { withField } from './fields.js'
 import { developerWordsOf, reviewAdvice, reviewTitle, serverWordsOf } from './words.js'
+
+export type Answer = 'mine' | 'theirs' | RequestEdit
 
 /** What the dialog asks. A review, a draft's clash and a proposal are each a choice between two versions. */
 export interface Question {
@@ -27,7 +29,7 @@ export interface Question {
   /** Absent when mine cannot be sent. */
   mineLabel?: string
   theirsLabel: string
-  answer(resolution: Resolution): Promise<unknown>
+  answer(resolution: Answer): Promise<unknown>
 }
 
 const waitsInVain = ({ cause }: Review): boolean =>

@@ -47,6 +47,12 @@ export const vi: Strings = {
     pace: 'Đang chờ đến lượt vì việc gửi đã chậm lại',
     task: 'Máy chủ đang xử lý',
     stream: 'Đang chờ câu trả lời trước kết thúc',
+    review: 'Đang chờ bạn xem lại một thay đổi của cùng mục này',
+    earlier: 'Đang chờ một thay đổi trước đó',
+    paused: 'Đang chờ tiếp tục gửi',
+    link: 'Đang chờ kết nối',
+    retry: 'Đang chờ thử lại',
+    turn: 'Đang chờ đến lượt',
   },
   failures: {
     no_reply: 'Không nhận được phản hồi',

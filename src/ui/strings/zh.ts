@@ -45,6 +45,12 @@ export const zh: Strings = {
     pace: '发送已放缓，正在排队',
     task: '服务器正在处理',
     stream: '正在等待上一条回答结束',
+    review: '正在等待你审阅同一项目的一项修改',
+    earlier: '正在等待先前的修改',
+    paused: '正在等待恢复发送',
+    link: '正在等待网络连接',
+    retry: '正在等待重试',
+    turn: '正在排队',
   },
   failures: {
     no_reply: '没有收到回应',

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { MINUTE, memoryRig } from '../memory-rig.js'
+import { answer, hang, MINUTE, memoryRig } from '../memory-rig.js'
 
 const created = () => Response.json({ id: 7 }, { status: 201 })
 
@@ -35,6 +35,68 @@ test('a write that waits for an id which nothing creates is stuck, until somethi
   await send('POST', '/parents', {}, { entityId: `parent/${parent}`, creates: parent })
   await elapse(0)
   expect([await fate(id), outbox.status.stuck]).toEqual(['committed', 0])
+})
+
+const waitsOf = async (outbox) =>
+  (await outbox.list()).map(({ status, waitingFor }) => (status === 'pending' ? waitingFor.cause : status))
+
+test('of five POSTs through fetch the second gets 422, and the rest say that they wait for its review', async () => {
+  const { outbox, device, onWrites, elapse } = memoryRig()
+  onWrites(({ body }) =>
+    body === '2' ? Response.json({ message: 'No such item' }, { status: 422 }) : undefined,
+  )
+  device.setOnline(false)
+  for (const body of '12345') await outbox.fetch('/invoices', { method: 'POST', body })
+  device.setOnline(true)
+  await elapse(MINUTE)
+  const [{ operationId }, ...rest] = await outbox.list()
+  const waitingFor = { cause: 'review', operationId, explanation: 'Waits for a review: No such item' }
+  expect(rest).toMatchObject([{ waitingFor }, { waitingFor }, { waitingFor }])
+  expect(await outbox.list({ operationId: rest[2].operationId })).toMatchObject([{ waitingFor }])
+  await outbox.resolve(operationId, 'theirs')
+  await elapse(0)
+  expect(await outbox.list()).toEqual([])
+})
+
+test('saves that share a conflict name the one that shows it', async () => {
+  const { outbox, seed, send, elapse } = memoryRig()
+  seed('/a', {}, 2)
+  await send('PUT', '/a', { n: 1 }, { baseRevision: '"1"' })
+  const operationId = await send('PUT', '/a', { n: 2 }, { baseRevision: '"1"' })
+  await send('DELETE', '/a')
+  await elapse(MINUTE)
+  const waitingFor = { cause: 'review', operationId }
+  expect(await outbox.list()).toMatchObject([{ waitingFor }, { status: 'needs_review' }, { waitingFor }])
+})
+
+test.each([
+  ['in flight', ({ onWrites }) => onWrites(hang), ['sending', 'earlier']],
+  ['paused', ({ outbox }) => outbox.pause(), ['paused', 'earlier']],
+  ['failing', ({ nextWrites }) => nextWrites(() => answer(500)), ['retry', 'earlier']],
+  [
+    'told to wait',
+    ({ onWrites }) => onWrites(() => answer(429, { 'retry-after': '60' })),
+    ['retry', 'earlier'],
+  ],
+  ['signed out', ({ onWrites }) => onWrites(() => answer(401)), ['sign_in', 'sign_in']],
+  ['refused', ({ onWrites }) => onWrites(() => answer(422)), ['needs_review', 'review']],
+])('both writes of a lane that is %s say what they wait for', async (_, arrange, causes) => {
+  const rig = memoryRig()
+  await arrange(rig)
+  const first = await rig.send('PUT', '/a', 1)
+  await rig.send('PUT', '/a', 2)
+  await rig.elapse(0)
+  expect(await waitsOf(rig.outbox)).toEqual(causes)
+  if (causes[1] === 'earlier') expect((await rig.outbox.list())[1].waitingFor.operationId).toBe(first)
+})
+
+test('a write waits its turn while every slot is taken', async () => {
+  const { outbox, onWrites, send, elapse } = memoryRig({ concurrency: 1 })
+  onWrites(hang)
+  await send('PUT', '/a', 1)
+  await send('PUT', '/b', 1)
+  await elapse(0)
+  expect(await waitsOf(outbox)).toEqual(['sending', 'turn'])
 })
 
 const create = (send, id: string, body: unknown, more = {}) =>
