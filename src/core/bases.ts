@@ -28,6 +28,11 @@ export function baseFrom(token: Base['baseRevision']): Base {
   }
 }
 
+/** Whether two tokens differ at most in the read that they name. */
+export function isSameBase(a: Base['baseRevision'], b: Base['baseRevision']): boolean {
+  return a?.replace(/@[^:]*/, '') === b?.replace(/@[^:]*/, '') && !!a
+}
+
 /** What a save on this base is conditional on. The three belong together, so each is there even if unset. */
 export function conditionOf({ baseRevision, follows, beside }: Base): Omit<Base, 'baseValue'> {
   return { baseRevision, follows, beside }

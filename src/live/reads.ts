@@ -12,7 +12,7 @@ import {
 } from '../reads/reads.js'
 import type { Live } from './live.js'
 import { readAgain } from './read-again.js'
-import { keepRows, sameData } from './same-data.js'
+import { keepRows, keepToken, sameData } from './same-data.js'
 import { followStored, type StoredQuery } from './stored.js'
 
 export interface Reading {
@@ -36,7 +36,7 @@ export function liveReadEntity<Value>(
     initial: { entityId, value: undefined, state: 'committed', baseRevision: undefined, source: 'none' },
     keyOf: ({ entityId, url, deviceOnly }) => [entityId, url, deviceOnly],
     async read(options, previous) {
-      const read = await readEntity(outbox, options)
+      const read = keepToken(previous, await readEntity<Value>(outbox, options))
       return sameData(previous.value, read.value) ? { ...read, value: previous.value } : read
     },
   })

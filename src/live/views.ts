@@ -5,7 +5,7 @@ import type { Outbox } from '../outbox/api.js'
 import { type ViewListOptions, viewList } from '../reads/list-view.js'
 import type { Row } from '../reads/rows.js'
 import type { Live } from './live.js'
-import { keepRows, sameData } from './same-data.js'
+import { keepRows, keepToken, sameData } from './same-data.js'
 import { followStored, type StoredQuery } from './stored.js'
 
 export interface ViewOptions<Value> extends ReadInfo {
@@ -29,7 +29,7 @@ export function liveView<Value>(
     hasData: ({ value }) => value !== undefined,
     isEmpty: ({ value }) => value === undefined,
     async read({ entityId, value, revision, fetchedAt }, previous) {
-      const view = await outbox.view(entityId, value, { revision, fetchedAt })
+      const view = keepToken(previous, await outbox.view(entityId, value, { revision, fetchedAt }))
       return previous && sameData(previous, view) ? previous : view
     },
   })

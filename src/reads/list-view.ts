@@ -3,9 +3,9 @@ import type { Outbox } from '../outbox/api.js'
 import { extensionOf } from '../outbox/extension.js'
 import { storedName } from '../outbox/ledger/local-ids.js'
 import { projectList } from './lists.js'
-import { checkListShape, entitiesOf, type ListShape, type Row, rowsOf } from './rows.js'
+import { checkListShape, entitiesOf, type ListShape, type Row, type RowRules, rowsOf } from './rows.js'
 
-export interface ViewListOptions<Item> extends ListShape<Item> {
+export interface ViewListOptions<Item> extends ListShape<Item>, Pick<RowRules<Item>, 'where'> {
   items: readonly Item[] | undefined
   /** `Date.now()` when the read began. */
   fetchedAt?: number
@@ -21,6 +21,6 @@ export async function viewList<Item>(outbox: Outbox, list: ViewListOptions<Item>
     const snapshots = views.bracket(tx, key, entitiesOf(prefix, list.items ?? [], list), list.fetchedAt)
     const projection = await projectList(tx, extensionOf(outbox), prefix, snapshots)
     views.standsOn(key, projection.snapshot)
-    return rowsOf<Item>(tx, prefix, projection)
+    return rowsOf<Item>(tx, prefix, projection, { where: list.where })
   })
 }

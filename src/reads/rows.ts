@@ -3,7 +3,7 @@ import { demand, describeValue } from '../core/errors.js'
 import type { Snapshot } from '../core/records.js'
 import { isServerId } from '../core/replies.js'
 import type { View } from '../core/types.js'
-import { baseOf, type Projection, syncState } from '../core/view.js'
+import { baseOf, type Projection, type Shown, syncState } from '../core/view.js'
 import type { Transaction } from '../outbox/store/transaction.js'
 
 export interface ListShape<Item> {
@@ -39,23 +39,52 @@ export function entitiesOf<Item>(
   })
 }
 
-/** The server's items in their order, and then the new ones. */
+/** What decides about a row that has writes which the list lacks. */
+export interface RowRules<Item> {
+  /** Whether a value belongs in the list. */
+  where?(value: Item): boolean
+  /** A record that the list lacks, as another kept read shows it with its writes. */
+  keptOf?(entityId: string): Promise<Shown | undefined>
+}
+
+/** The server's items in their order, and then those that writes add. */
 export async function rowsOf<Item>(
   tx: Transaction,
   prefix: string,
   { entities }: Projection,
+  { where, keptOf }: RowRules<Item> = {},
 ): Promise<Row<Item>[]> {
-  const [lanes, dirtyIds] = await Promise.all([tx.lanes.withPrefix(prefix), tx.drafts.dirtyIds(prefix)])
+  const unlisted = [...entities].filter(([, { known, overlay }]) => !known && overlay.length)
+  const [lanes, dirtyIds, kept] = await Promise.all([
+    tx.lanes.withPrefix(prefix),
+    tx.drafts.dirtyIds(prefix),
+    Promise.all(unlisted.map(async ([entityId]) => [entityId, await keptOf?.(entityId)] as const)),
+  ])
   const laneOf = new Map(lanes.map((lane) => [lane.entityId, lane]))
   const dirty = new Set(dirtyIds)
-  return [...entities]
-    .filter(([, { value }]) => value !== undefined)
-    .map(([entityId, shown]) => ({
+  const elsewhere = new Map(kept)
+  const rows: Row<Item>[] = []
+  for (const [entityId, listed] of entities) {
+    const other = elsewhere.get(entityId)
+    const shown = other ?? listed
+    const value = shown.value as Item | undefined
+    if (value === undefined) continue
+    const isIn = where && listed.overlay.length ? where(value) : listed.known || isNew(listed, other)
+    if (!isIn) continue
+    rows.push({
       entityId,
       id: entityId.slice(prefix.length),
-      item: shown.known?.value as Item | undefined,
-      value: shown.value as Item,
+      item: listed.known?.value as Item | undefined,
+      value,
       state: syncState(laneOf.get(entityId), dirty.has(entityId)),
       baseRevision: tokenOf(baseOf(shown)),
-    }))
+    })
+  }
+  return rows
+}
+
+/** Its first write that the list lacks creates it, or nothing shows that the record existed before that write. */
+function isNew({ overlay: [first] }: Shown, elsewhere: Shown | undefined): boolean {
+  if (!first || first.effect === 'create' || first.base === null) return !!first
+  return !first.base && elsewhere?.known?.value === undefined
 }

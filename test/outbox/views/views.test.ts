@@ -208,3 +208,15 @@ test('old data takes the revision of a save that left its value as it is, howeve
   await draft.submit({ method: 'PUT', url: '/notes/1' })
   expect(await reviewOf(outbox)).toBeUndefined()
 })
+
+test('a write adds a row only for a new record, and `where` decides for the rows that have writes', async () => {
+  const { outbox } = await restRig()
+  const list = { prefix: 'note/', items: [1, 2].map((id) => ({ id, by: 'me' })), idOf: ({ id }) => id }
+  const ids = async (more = {}) => (await viewList(outbox, { ...list, ...more })).map(({ id }) => id)
+  const put = (id, by, baseRevision) =>
+    outbox.submit({ entityId: `note/${id}`, method: 'PUT', url: `/notes/${id}`, body: { by }, baseRevision })
+  outbox.pause()
+  await Promise.all([put(1, 'you', '"1"'), put(3, 'me', '"1"'), put(4, 'me', null), put(5, 'you', null)])
+  expect(await ids()).toEqual(['1', '2', '4', '5'])
+  expect(await ids({ where: ({ by }) => by === 'me' })).toEqual(['2', '3', '4'])
+})
