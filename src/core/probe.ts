@@ -3,14 +3,15 @@ import { retryAfterMs } from './backoff.js'
 import { parseJson } from './json.js'
 import type { Lapse } from './records.js'
 import { isDown, isRedirect, isWebPage, leadsToSignIn } from './replies.js'
+import type { Witness } from './session.js'
 import type { Reply } from './types.js'
 
-/** What a probe found. All but `down` show a live server; the three before it turned the probe away. */
-export type Finding =
-  /** With `isLimited`, a rate limit answered, which says nothing of the session. */
-  | { shows: 'up'; manifest?: Manifest; isLimited?: true }
+/** What a probe found. `up` is a live server, whatever its status, and a `Lapse` one that turned the probe away. */
+export type Finding = (
+  | { shows: 'up'; manifest?: Manifest }
   | { shows: Lapse['answer'] }
   | { shows: 'down'; error: string; isMisconfigured?: boolean; isOutage?: boolean; retryAfterMs?: number }
+) & { status?: number; witness?: Witness }
 
 function down(url: string, reply: Reply, now: number): Finding {
   const what = isWebPage(reply) && reply.status < 400 ? 'a web page, such as a sign-in page' : reply.status
@@ -34,8 +35,14 @@ export function readProbe(reply: Reply, url: string, isProbeUrl: boolean, now: n
     if (isPage || !reply.redirectedTo || leadsToSignIn(reply, url)) return { shows: 'redirect' }
   }
   if (isDown(reply)) return down(url, reply, now)
-  if (reply.status === 429) return { shows: 'up', isLimited: true }
   return { shows: reply.status === 403 ? 'forbidden' : 'up' }
+}
+
+/** Whether a probe was turned away as a write was. A rate limit says nothing of the session. */
+export function compareProbe(finding: Finding | undefined, answer: string): Witness | 'differs' | 'failed' {
+  if (!finding || finding.shows === 'down' || finding.status === 429) return 'failed'
+  const got = finding.status === 401 && finding.witness !== 'own' ? 'unauthenticated' : finding.shows
+  return got === answer ? (finding.witness ?? 'own') : 'differs'
 }
 
 /** Without a manifest, `up` is a live server that vouches for nothing. */
@@ -54,4 +61,10 @@ export function readEndpointProbe(
   // An endpoint that has answered before is only out of reach for now.
   const isAway = hadManifest || status >= 500 || status === 408 || status === 429
   return isAway || (status < 400 && isWebPage(reply)) ? down(url, reply, now) : { shows: 'up' }
+}
+
+/** What URLs that differ only in their ids and queries have in common. */
+export function routeOf(url: string): string {
+  const { origin, pathname } = new URL(url)
+  return origin + pathname.replace(/[^/]+/g, (segment) => (/\d/.test(segment) ? '*' : segment))
 }

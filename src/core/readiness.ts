@@ -4,7 +4,9 @@ import type { ServerId } from './ids.js'
 import { isObject } from './json.js'
 import type { Finding } from './probe.js'
 import type { Attempt, Guarantee, Hold, OperationRecord } from './records.js'
+import { hasStrikesLeft } from './retry.js'
 import { CANCEL_UNCONFIRMED, heldBack, UNREADABLE } from './reviews.js'
+import { showsLapse } from './session.js'
 import type { Review, ReviewCause } from './types.js'
 import { mayRepeat } from './verdict.js'
 
@@ -27,6 +29,8 @@ export interface Route {
   wrapped?: WrappedRoute
   honoursKey: boolean
   lacksManifest: boolean
+  /** Its origin gets credentials. */
+  hasSession: boolean
   signInMayHelp: boolean
   /** What a probe for it has just found. */
   finding?: Finding
@@ -55,7 +59,7 @@ function isReadable(operation: OperationRecord): boolean {
 }
 
 /** What this version can do beyond a plain request. */
-const CAPABILITIES: string[] = [...DIALECTS, 'stream', 'task']
+const CAPABILITIES: string[] = [...DIALECTS, 'stream', 'task', 'send-once']
 
 /** Those that a subpath has added, by name. */
 export type AddedCapabilities = ReadonlyMap<string, unknown>
@@ -111,6 +115,7 @@ export function readinessOf(
   const repeats = mayRepeat({
     server: guarantee,
     method: operation.method,
+    dialect: operation.dialect,
     safeToRepeat: !!operation.safeToRepeat,
   })
   const mustVerify = attempt.inDoubt && (!repeats || attempt.owesRead)
@@ -121,15 +126,17 @@ export function readinessOf(
   const hold = route.paceHold(unsafe && !(lacksManifest && !finding))
   if (hold) return { hold }
   // A probe can tell whether a 403 or a redirect still stands, and so spares the write.
-  const turnedAwayBy = route.signInMayHelp ? attempt.lapse?.answer : undefined
+  const turnedAwayBy = attempt.lapse?.answer
   const asksFirst = turnedAwayBy && turnedAwayBy !== 'unauthenticated'
   if (!finding && (route.mustProbe(unsafe) || asksFirst)) return 'probe'
-  if (asksFirst && finding && 'isLimited' in finding) return { finding: { shows: turnedAwayBy } }
+  if (asksFirst && finding?.shows === 'up' && finding.status === 429)
+    return { finding: { shows: turnedAwayBy } }
   if (finding && finding.shows !== 'up') {
+    if (finding.shows === 'down' || lacksManifest) return { finding }
     // Many URLs forbid a HEAD, so that counts only once the write has been forbidden too. No endpoint does.
-    const isLapse =
-      lacksManifest || (finding.shows === 'forbidden' ? turnedAwayBy === 'forbidden' : route.signInMayHelp)
-    if (finding.shows === 'down' || isLapse) return { finding }
+    const counts = route.hasSession && (finding.shows !== 'forbidden' || turnedAwayBy === 'forbidden')
+    const facts = { signInMayHelp: route.signInMayHelp, hasStrikesLeft: hasStrikesLeft(attempt) }
+    if (counts && showsLapse(finding.shows, finding.witness ?? 'own', facts)) return { finding }
   }
   if (attempt.cancel && !wrapped) return { review: CANCEL_UNCONFIRMED }
   if (!attempt.task && operation.onConflict === 'last-write-wins' && !wrapped?.lastWriteWins)
@@ -138,7 +145,8 @@ export function readinessOf(
     purpose,
     guarantee,
     unsafe,
-    batchable: purpose === 'send' && !!wrapped?.batch && fitsInBatch(operation),
+    // Beside others, a second refusal could not show whether it is about this write or the session.
+    batchable: purpose === 'send' && !!wrapped?.batch && !turnedAwayBy && fitsInBatch(operation),
   }
 }
 

@@ -43,8 +43,12 @@ export interface Meta {
   oldest?: Pick<OperationRecord, 'operationId' | 'createdAt'>
   /** By URL and by origin, where requests have failed lately. */
   paces: Record<string, Pace>
-  /** The origins of the queued operations, each with the `version` at which its last committed write left. */
+  /** The origins of the queued operations. Only older tabs read the numbers. */
   origins: Record<string, number>
+  /** By origin, once a session there has lapsed or begun. */
+  sessions?: Record<string, SessionState>
+  /** The endpoint and the `probe` URL, once they have answered as they should. */
+  trusted?: string[]
   /** In store time: when the link last came back. */
   liveSince?: number
   /** A lane waits for an operation that was submitted later, so a cycle is possible. */
@@ -56,6 +60,11 @@ export interface Meta {
 
 /** Names a receipt, and in store time when it had settled. */
 export type ReceiptLink = [operationId: string, endedAt: number]
+
+export interface SessionState {
+  count: number
+  shows: 'lapsed' | 'signed_in' | 'alive'
+}
 
 export interface Pace {
   /** What has failed in a row: operations for a URL, and URLs for an origin. */
@@ -167,8 +176,8 @@ export type Guarantee = 'holdpost' | 'key' | 'plain'
 /** How an operation was turned away as if the session had lapsed. */
 export interface Lapse {
   answer: 'unauthenticated' | 'forbidden' | 'redirect'
-  /** The store's `version` when that request left, or a later one. */
-  version?: number
+  /** The session's count just after it. */
+  count?: number
   times?: number
 }
 

@@ -1,6 +1,7 @@
 import type { Answer } from './answer.js'
 import type { Guarantee, Lapse } from './records.js'
-import type { ReviewCause, ReviewReason } from './types.js'
+import { showsLapse, type Witness } from './session.js'
+import type { Dialect, ReviewCause, ReviewReason } from './types.js'
 
 /** All that a verdict rests on. The last three are absent until the verdict has asked for them. */
 export interface Facts {
@@ -8,6 +9,7 @@ export interface Facts {
   answer: Answer | 'none'
   server: Guarantee
   method: string
+  dialect?: Dialect
   safeToRepeat: boolean
   /** An earlier copy may have taken effect. */
   inDoubt: boolean
@@ -15,15 +17,15 @@ export interface Facts {
   metCopy: boolean
   /** The answer is marked as the key's stored one, which every earlier copy gets too. */
   isStored: boolean
-  /** False where a sign-in cannot help: others have succeeded meanwhile, or the origin gets no credentials. */
+  /** False if the session has been shown to live since this write was turned away, or the origin gets no credentials. */
   signInMayHelp: boolean
   /** The person who sent the form is there to see the page. */
   isWatched: boolean
   hasStrikesLeft: boolean
   isStuck: boolean
   canConfirm: boolean
-  /** Whether the probe is turned away as the write was. `alike` where it could only ask the write's own URL. */
-  probe?: 'same' | 'alike' | 'differs' | 'failed'
+  /** A `Witness` where the probe is turned away as the write was. */
+  probe?: Witness | 'differs' | 'failed'
   /** `base` is the very revision that the write named, in a spelling that it has not tried. */
   read?: 'result' | 'base' | 'other' | 'failed' | 'unauthenticated'
   confirm?: 'yes' | 'no' | 'unknown' | 'failed'
@@ -53,9 +55,13 @@ export type Ruling =
 export function mayRepeat({
   server,
   method,
+  dialect,
   safeToRepeat,
-}: Pick<Facts, 'server' | 'method' | 'safeToRepeat'>): boolean {
-  return server !== 'plain' || safeToRepeat || ['PUT', 'DELETE'].includes(method)
+}: Pick<Facts, 'server' | 'method' | 'dialect' | 'safeToRepeat'>): boolean {
+  // A PostgREST DELETE is a filter, which may match other rows the next time.
+  return (
+    server !== 'plain' || safeToRepeat || method === 'PUT' || (method === 'DELETE' && dialect !== 'postgrest')
+  )
 }
 
 const COMMITTED_BY_READ: Ruling = { is: 'ending', outcome: 'committed', shownBy: 'read' }
@@ -68,7 +74,7 @@ function unknown(cause?: ReviewCause): Ruling {
 /** The one table that says what an attempt has shown. */
 export function rulingOn(given: Facts): Ruling {
   const facts = { ...given, inDoubt: (given.inDoubt || given.metCopy) && !given.isStored }
-  const { answer, signInMayHelp, probe } = facts
+  const { answer } = facts
   switch (answer) {
     case 'success':
       return { is: 'ending', outcome: 'committed' }
@@ -95,15 +101,11 @@ export function rulingOn(given: Facts): Ruling {
     case 'none':
       return afterSilence(facts)
     case 'unauthenticated':
-      return signInMayHelp && !facts.isStored ? { is: 'retry', lapse: answer } : afterRefusal(facts, answer)
+      return lapseOr(facts, answer, afterRefusal(facts, answer))
     case 'forbidden':
-      return afterForbidden(facts)
+      return lapseOr(facts, answer, afterRefusal(facts, 'refused'))
     case 'redirect':
-      if (facts.isWatched || !signInMayHelp || probe === 'differs' || probe === 'failed')
-        return afterPage(facts, answer)
-      if (canReadBack(facts) && !facts.read) return { is: 'question', ask: 'read' }
-      if (facts.read === 'result') return COMMITTED_BY_READ
-      return probe ? { is: 'retry', lapse: answer, doubt: answer } : { is: 'question', ask: 'probe' }
+      return afterRedirect(facts)
     case 'page':
       return afterPage(facts, answer)
     case 'gone':
@@ -121,20 +123,29 @@ export function rulingOn(given: Facts): Ruling {
 /** It may have taken effect. It goes again if that is safe, or waits for evidence if any can be had. */
 function afterDoubt(facts: Facts, doubt: ReviewCause): Ruling {
   if (mayRepeat(facts)) return { is: 'retry', doubt }
-  return facts.canConfirm || facts.method === 'PATCH'
+  return facts.canConfirm || facts.method !== 'POST'
     ? { is: 'retry', doubt, forCaller: true }
     : unknown(doubt)
 }
 
-function afterForbidden(facts: Facts): Ruling {
+/** A 401 or 419 speaks for itself. A 403 or a redirect is a lapsed session only if the probe gets the same. */
+function lapseOr(facts: Facts, lapse: Lapse['answer'], otherwise: Ruling): Ruling {
   const { signInMayHelp, probe, hasStrikesLeft } = facts
-  if (facts.isStored || probe === 'differs') return afterRefusal(facts, 'refused')
+  if (facts.isStored) return otherwise
+  if (lapse === 'unauthenticated' && signInMayHelp) return { is: 'retry', lapse }
   if (!probe) return { is: 'question', ask: 'probe' }
-  if (signInMayHelp && probe !== 'failed')
-    return { is: 'retry', lapse: 'forbidden', forCaller: probe === 'alike' }
-  if (!hasStrikesLeft || (!signInMayHelp && probe !== 'same')) return afterRefusal(facts, 'refused')
-  // After others' success, the probe shows a second lapse. One that shows it again and again forbids everybody.
-  return probe === 'same' ? { ...STRIKE, lapse: 'forbidden' } : { ...STRIKE, forCaller: true }
+  if (probe === 'failed') return hasStrikesLeft ? { ...STRIKE, forCaller: true } : otherwise
+  if (probe === 'differs' || !showsLapse(lapse, probe, facts)) return otherwise
+  return { is: 'retry', lapse, forCaller: probe === 'own' && lapse === 'forbidden' }
+}
+
+/** The write may have run all the same: the page that a 303 leads to can be what asks for the sign-in. */
+function afterRedirect(facts: Facts): Ruling {
+  const asPage = afterPage(facts, 'redirect')
+  if (facts.isWatched || facts.probe === 'failed' || asPage.is === 'question' || asPage.is === 'ending')
+    return asPage
+  const ruling = lapseOr(facts, 'redirect', asPage)
+  return ruling.is === 'retry' ? { ...ruling, doubt: 'redirect' } : ruling
 }
 
 /** A POST's URL does not show its result, and on a Holdpost route the receipt is the evidence. */

@@ -7,7 +7,8 @@ import type { Session } from './guard/session.js'
 import type { Host, HostListener } from './ports.js'
 import type { Queue } from './queue/queue.js'
 import type { Callers } from './runner/callers.js'
-import { endBackoff, releaseSignInHold } from './runner/failures.js'
+import { endBackoff } from './runner/failures.js'
+import { noteSignIn } from './runner/lapses.js'
 import type { Runner } from './runner/runner.js'
 import type { Settings } from './settings.js'
 import type { Committed, Database } from './store/database.js'
@@ -65,7 +66,7 @@ export class LifeCycle {
     const store = async (): Promise<void> => {
       await database.write(async (tx) => {
         tx.meta.pausedBy = paused ? [...new Set([...tx.meta.pausedBy, instanceId])] : []
-        if (!paused) await releaseSignInHold(tx)
+        if (!paused) await noteSignIn(tx)
       })
       if (!paused) post({ resumed: true })
     }
@@ -87,7 +88,7 @@ export class LifeCycle {
       // The runner need not wait for this, since every request does.
       if (!role) session.open().catch(ignore)
       // Opens the database meanwhile, and gives `status` its counts. An opening may follow a sign-in.
-      await Promise.all([joining.then(() => runner.start()), database.write(releaseSignInHold)])
+      await Promise.all([joining.then(() => runner.start()), database.write(noteSignIn)])
       // The browser may have used up its tries at a background sync since the last visit.
       if (!role && notifier.status.pending) host.holdsWork()
     } catch (error) {

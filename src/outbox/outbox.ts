@@ -66,14 +66,14 @@ export function openOutbox(options: OutboxOptions, ports: Ports, role?: 'followe
   const closing = new AbortController()
   const network = { settings, ports, session }
   const routes = new Routes(settings.endpoint, clock)
-  const prober = new Prober({ ...network, routes, notifier }, closing.signal)
+  const prober = new Prober({ ...network, database, routes, notifier }, closing.signal)
   const guard = new Guard({ settings, ports, notifier, routes, prober, post })
   const checkOmitted = (url: string, names: string[]): Promise<void> =>
     checkSupplied(network, url, names, closing.signal)
   const queue = new Queue({ database, settings, ports, checkOmitted })
   const views = new Views({ database, queue, settings })
   const drafts = new Drafts({ settings, ports, database, queue, views })
-  const reading = { ...network, guard, routes, notifier, signal: closing.signal }
+  const reading = { ...network, guard, prober, routes, notifier, signal: closing.signal }
   const callers = new Callers()
   const streams = new Streams({ settings, ports, database, callers })
   const runner = new Runner({

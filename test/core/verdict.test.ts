@@ -24,7 +24,7 @@ const GIVEN = {
   canConfirm: BOTH,
 }
 const EVIDENCE = {
-  probe: ['same', 'alike', 'differs'],
+  probe: ['trusted', 'untried', 'own', 'differs', 'failed'],
   read: ['result', 'base', 'other', 'failed', 'unauthenticated'],
   confirm: ['yes', 'no', 'unknown', 'failed'],
 }
@@ -147,10 +147,21 @@ test('a redirect or a page never commits by itself, and is read back before it i
 test('a 403 or a redirect is a lapsed session only if the probe gets the same', () => {
   always(
     (_, { lapse }) => lapse === 'forbidden' || lapse === 'redirect',
-    ({ answer, probe, signInMayHelp, hasStrikesLeft }) =>
-      signInMayHelp
-        ? probe === 'same' || probe === 'alike'
-        : answer === 'forbidden' && probe === 'same' && hasStrikesLeft,
+    ({ probe }) => ['trusted', 'untried', 'own'].includes(probe),
+  )
+})
+
+test('a write that is turned away as a trusted probe is never goes to review', () => {
+  always(
+    ({ probe }) => probe === 'trusted',
+    ({ answer }, { lapse }) => lapse === answer,
+  )
+})
+
+test('once the session is shown to live, only a trusted probe can hold a write for ever', () => {
+  always(
+    ({ signInMayHelp }, { lapse }) => lapse && !signInMayHelp,
+    ({ probe, hasStrikesLeft }) => probe === 'trusted' || hasStrikesLeft,
   )
 })
 

@@ -1,7 +1,7 @@
 import { backoffMs, isWithin } from '../../core/backoff.js'
 import { Emitter } from '../../core/emitter.js'
 import { ignore, messageOf } from '../../core/errors.js'
-import type { Finding } from '../../core/probe.js'
+import { type Finding, routeOf } from '../../core/probe.js'
 import { isDown, isRedirect, isSuccess, isWebPage } from '../../core/replies.js'
 import type { Reply } from '../../core/types.js'
 import { originOf } from '../../core/urls.js'
@@ -38,7 +38,7 @@ export class Guard {
   probing?: 'all' | 'some'
   readonly #parts: GuardParts
   readonly #suspects = new Set<string>()
-  /** When each origin last answered anything; and when an origin or a URL last showed that writes get through. */
+  /** When each origin last answered anything; and when an origin or a route last showed that writes get through. */
   readonly #heardAt = new Map<string, number>()
   readonly #openAt = new Map<string, number>()
   /** The last probe's finding. It counts until the runner has looked. */
@@ -67,7 +67,7 @@ export class Guard {
     if (this.#suspects.has(origin) || this.#suspects.has(EVERY_ORIGIN) || routes.lacksManifest(url))
       return true
     const isRecent = (at: number | undefined): boolean => isWithin(at, RECENT_MS, ports.clock.now())
-    if (unsafe) return !isRecent(this.#openAt.get(origin)) && !isRecent(this.#openAt.get(url))
+    if (unsafe) return !isRecent(this.#openAt.get(origin)) && !isRecent(this.#openAt.get(routeOf(url)))
     return !ports.host.seemsOnline() && !isRecent(this.#heardAt.get(origin))
   }
 
@@ -87,11 +87,13 @@ export class Guard {
   /** Takes in what a request met. */
   saw(url: string, reply: Reply | undefined): void {
     const origin = originOf(url)
-    if (reply && isSuccess(reply) && !isRedirect(reply) && !isWebPage(reply))
-      this.#openAt.set(origin, this.#parts.ports.clock.now())
-    else this.#openAt.clear()
     if (reply && !isDown(reply)) this.#reached(origin)
     else this.#suspects.add(origin)
+    if (reply && isSuccess(reply) && !isRedirect(reply) && !isWebPage(reply)) {
+      // A success keeps open what is open, but opens only its own route, which may be one that needs no sign-in.
+      const open = [...this.#openAt.keys()].filter((scope) => originOf(`${scope}/`) === origin)
+      for (const scope of [...open, routeOf(url)]) this.#openAt.set(scope, this.#parts.ports.clock.now())
+    } else this.#openAt.clear()
     if (!reply) this.#unexplained = url
   }
 
@@ -127,9 +129,13 @@ export class Guard {
   }
 
   /** Asks an origin for a sign of life. Silence changes nothing. */
-  async ping(origin: string, how: 'ask' | 'askAnew' = 'ask'): Promise<boolean> {
-    const finding = await this.#parts.prober[how](`${origin}/`).catch(ignore)
-    const isAlive = !!finding && finding.shows !== 'down'
+  async ping(origin: string): Promise<boolean> {
+    const { prober } = this.#parts
+    const shows = (finding: Finding): boolean => finding.shows !== 'down'
+    const url = `${origin}/`
+    // A probe that left earlier can show life, but its failure may be that of a link that has come back.
+    const isAlive =
+      (await prober.underWay(url)?.then(shows, ignore)) || !!(await prober.ask(url).then(shows, ignore))
     if (isAlive) this.#reached(origin)
     return isAlive
   }
@@ -162,7 +168,7 @@ export class Guard {
         if (finding.shows !== 'down') this.#reached(origin)
         // A write that is led to another site gets no reply, so tabs that skipped the probe would never learn why.
         if (finding.shows === 'redirect') this.#suspects.add(origin)
-        if (finding.shows === 'up') this.#openAt.set(scope, ports.clock.now())
+        if (finding.shows === 'up') this.#openAt.set(scope === url ? routeOf(url) : scope, ports.clock.now())
         // While anything else answers, a failed probe is the failure of the writes that it was for.
         this.#fresh = { scope, finding }
       }

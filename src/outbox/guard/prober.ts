@@ -1,9 +1,11 @@
+import { ignore } from '../../core/errors.js'
 import { type Finding, readEndpointProbe, readProbe } from '../../core/probe.js'
-import { isRedirect } from '../../core/replies.js'
+import { isGone, isRedirect } from '../../core/replies.js'
 import type { Reply } from '../../core/types.js'
 import { originOf } from '../../core/urls.js'
 import type { Notifier } from '../events/notifier.js'
 import type { HttpRequest, Ports } from '../ports.js'
+import type { Database } from '../store/database.js'
 import { TimedOut } from './deadline.js'
 import { exchange, type Network, NoReply } from './exchange.js'
 import type { Routes } from './routes.js'
@@ -12,8 +14,13 @@ const PROBE_TIMEOUT_MS = 10_000
 
 interface ProberParts extends Network {
   ports: Network['ports'] & Pick<Ports, 'uuid'>
+  database: Database
   routes: Routes
   notifier: Pick<Notifier, 'report'>
+}
+
+function isWell({ shows, status = 0 }: Finding): boolean {
+  return shows === 'up' && status >= 200 && status < 300
 }
 
 /** Makes the requests that ask whether a server is there. A probe throws only what kept it from leaving. */
@@ -21,6 +28,8 @@ export class Prober {
   readonly #parts: ProberParts
   readonly #signal: AbortSignal
   readonly #underWay = new Map<string, Promise<Finding>>()
+  /** Whether the endpoint and the `probe` URL are trusted, once they have answered this outbox. */
+  readonly #trusted = new Map<string, boolean>()
 
   constructor(parts: ProberParts, signal: AbortSignal) {
     this.#parts = parts
@@ -30,36 +39,96 @@ export class Prober {
   /** The endpoint or the `probe` URL, where the origin of `url` has one. It then speaks for all its URLs. */
   namedFor(url: string): string | undefined {
     const { settings, routes } = this.#parts
-    const { probe, endpoint } = settings
-    if (probe && originOf(probe) === originOf(url) && !routes.lacksManifest(url)) return probe
-    return routes.isEndpointOrigin(url) ? endpoint : undefined
+    const endpoint = routes.isEndpointOrigin(url) ? settings.endpoint : undefined
+    return routes.lacksManifest(url) ? endpoint : (this.#probeAt(url) ?? endpoint)
+  }
+
+  /** The trusted URL that can show whether the app itself answers at the origin of `url`. */
+  async witnessFor(url: string): Promise<string | undefined> {
+    const probe = this.#probeAt(url)
+    if (probe && (await this.#isOnRecord(probe))) return probe
+    return this.#parts.routes.isEndpointOrigin(url) ? this.#parts.settings.endpoint : undefined
+  }
+
+  /** Asks a `probe` URL that is not yet trusted, while the origin is known to work. */
+  async tryOnce(url: string): Promise<void> {
+    const probe = this.#probeAt(url)
+    if (probe && !this.#trusted.has(probe) && !(await this.#isOnRecord(probe))) await this.#share(probe)
   }
 
   /** Those who ask the same at the same time share one probe. */
   ask(url: string): Promise<Finding> {
-    const named = this.namedFor(url)
-    const target = named ?? url
-    const asking =
-      this.#underWay.get(target) ?? this.#ask(target, !!named).finally(() => this.#underWay.delete(target))
-    this.#underWay.set(target, asking)
+    return this.#share(this.namedFor(url) ?? url)
+  }
+
+  underWay(url: string): Promise<Finding> | undefined {
+    return this.#underWay.get(this.namedFor(url) ?? url)
+  }
+
+  /** Takes no probe that has left already, since it cannot speak of an answer that has only just come. */
+  async askAnew(url: string, target = this.namedFor(url) ?? url): Promise<Finding> {
+    await this.#underWay.get(target)?.catch(ignore)
+    return this.#share(target)
+  }
+
+  async isServed(witness: string): Promise<boolean> {
+    const { shows, status } = await this.askAnew(witness, witness)
+    const isServed = shows === 'up' && ![401, 404, 410, 429].includes(status ?? 0)
+    if (!isServed) this.#parts.routes.expire()
+    return isServed
+  }
+
+  async isSignedIn(url: string): Promise<boolean> {
+    const probe = this.#probeAt(url)
+    return !!probe && isWell(await this.askAnew(url, probe))
+  }
+
+  #probeAt(url: string): string | undefined {
+    const { probe } = this.#parts.settings
+    return probe && originOf(probe) === originOf(url) ? probe : undefined
+  }
+
+  async #isOnRecord(url: string): Promise<boolean> {
+    const isStored = (): Promise<unknown> => this.#parts.database.read((tx) => tx.meta.trusted?.includes(url))
+    if (!this.#trusted.get(url) && (await isStored().catch(ignore))) this.#trusted.set(url, true)
+    return !!this.#trusted.get(url)
+  }
+
+  #share(url: string): Promise<Finding> {
+    const asking = this.#underWay.get(url) ?? this.#ask(url).finally(() => this.#underWay.delete(url))
+    this.#underWay.set(url, asking)
     return asking
   }
 
-  /** The same, but only a probe that leaves from now on can show that the server is down. */
-  async askAnew(url: string): Promise<Finding> {
-    const earlier = await this.#underWay.get(this.namedFor(url) ?? url)
-    return earlier && earlier.shows !== 'down' ? earlier : this.ask(url)
-  }
-
-  async #ask(url: string, isNamed: boolean): Promise<Finding> {
+  async #ask(url: string): Promise<Finding> {
     const { settings, ports } = this.#parts
     try {
-      if (isNamed && url === settings.endpoint) return await this.#askEndpoint(url)
-      return readProbe(await this.#send('HEAD', url), url, isNamed, ports.clock.now())
+      if (url === settings.endpoint) return await this.#askEndpoint(url)
+      const reply = await this.#send('HEAD', url)
+      const isProbe = url === settings.probe
+      const finding = { ...readProbe(reply, url, isProbe, ports.clock.now()), status: reply.status }
+      if (!isProbe) return { ...finding, witness: 'own' }
+      return { ...finding, witness: (await this.#note(url, isWell(finding))) ? 'trusted' : 'untried' }
     } catch (error) {
       if (!(error instanceof NoReply)) throw error
       return { shows: 'down', error: `No reply: ${error.message}` }
     }
+  }
+
+  /** Gives whether the URL has ever answered as it should, on this device. */
+  async #note(url: string, isWell: boolean): Promise<boolean> {
+    const { database, settings } = this.#parts
+    if (this.#trusted.get(url)) return true
+    this.#trusted.set(url, isWell)
+    if (!isWell) return this.#isOnRecord(url)
+    const named = [settings.endpoint, settings.probe]
+    database
+      .writeIfRoom(({ meta }) => {
+        if (!meta.trusted?.includes(url))
+          meta.trusted = [...(meta.trusted ?? []).filter((other) => named.includes(other)), url]
+      })
+      .catch(ignore)
+    return true
   }
 
   async #askEndpoint(url: string): Promise<Finding> {
@@ -67,16 +136,15 @@ export class Prober {
     const nonce = ports.uuid()
     const askedAt = ports.clock.now()
     const reply = await this.#send('GET', `${url}${url.includes('?') ? '&' : '?'}probe=${nonce}`)
-    const finding = readEndpointProbe(
-      reply,
-      { url, nonce, hadManifest: !!routes.manifest },
-      ports.clock.now(),
-    )
+    // A proxy with no back end answers 404 too, so an endpoint that has answered on this device is only away.
+    const hadManifest = !!routes.manifest || (isGone(reply) && (await this.#isOnRecord(url)))
+    const finding = readEndpointProbe(reply, { url, nonce, hadManifest }, ports.clock.now())
     if (finding.shows === 'up') routes.learn(finding.manifest, askedAt)
+    if (routes.manifest) void this.#note(url, true)
     const isAbsent = !routes.manifest && finding.shows === 'up'
     const notice = `No Holdpost endpoint answered at ${url} (${reply.status}), so the server counts as plain`
     notifier.report('endpoint', isAbsent ? notice : undefined)
-    return finding
+    return { ...finding, status: reply.status, witness: 'trusted' }
   }
 
   /** A browser fails alike for a dead server, a redirect to another origin, and an answer without CORS. */

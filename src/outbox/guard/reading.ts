@@ -7,10 +7,13 @@ import type { Awaitable } from '../options.js'
 import { withDeadline } from './deadline.js'
 import { authorise, exchange, type Network, NoReply } from './exchange.js'
 import type { Guard } from './guard.js'
+import { sendToApp } from './missing.js'
+import type { Prober } from './prober.js'
 import type { Routes } from './routes.js'
 
 export interface ReadingParts extends Network {
   guard: Guard
+  prober: Prober
   routes: Routes
   notifier: Pick<Notifier, 'report'>
   signal: AbortSignal
@@ -28,14 +31,15 @@ export async function getAsUser(parts: ReadingParts, url: string): Promise<Reply
   const { user, currentUser, timeoutMs } = settings
   // Only the manifest can say whether the server checks the user here.
   const needsManifest = user && !currentUser && !routes.manifest && routes.lacksManifest(url)
-  if (needsManifest && !(await guard.ping(originOf(url), 'askAnew'))) {
+  if (needsManifest && !(await guard.ping(originOf(url)))) {
     if (!signal.aborted) guard.sawRead(url, undefined)
     throw new NoReply('The server did not answer')
   }
   const proof = routes.checksUser(url) ? 'server' : 'client'
   try {
     const request = { method: 'GET', url, headers: { accept: 'application/json' } }
-    const reply = await exchange(parts, request, { signal, timeoutMs, proof })
+    const send = (): Promise<Reply> => exchange(parts, request, { signal, timeoutMs, proof })
+    const reply = await sendToApp(parts.prober, request, send, true)
     guard.sawRead(url, reply)
     if (answerOf(reply, request) === 'wrong_user') {
       notifier.report('user', explain(reply))

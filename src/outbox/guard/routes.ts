@@ -27,6 +27,11 @@ export class Routes {
     this.probeMs = this.#readAt - askedAt
   }
 
+  /** The endpoint is asked again before the next write. */
+  expire(): void {
+    this.#readAt = undefined
+  }
+
   isEndpointOrigin(url: string): boolean {
     return !!this.#endpoint && originOf(this.#endpoint) === originOf(url)
   }

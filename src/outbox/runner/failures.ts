@@ -1,8 +1,7 @@
-import { attemptOf, hold, NEVER } from '../../core/lanes.js'
+import { attemptOf } from '../../core/lanes.js'
 import { type Failure, pacesAfterFailure, pacesAfterRetryAfter, pacesHurried } from '../../core/pace.js'
-import type { Lane, Lapse } from '../../core/records.js'
+import type { Lane } from '../../core/records.js'
 import { afterRetry, type Retry, STUCK_AFTER_MS } from '../../core/retry.js'
-import { originOf } from '../../core/urls.js'
 import type { Ports } from '../ports.js'
 import type { Settings } from '../settings.js'
 import type { Transaction } from '../store/transaction.js'
@@ -38,26 +37,6 @@ export function noteFailure(tx: Transaction, { settings, ports }: Pacer, failure
 export function noteRetryAfter(tx: Transaction, url: string, delayMs: number): void {
   const { now } = tx.time
   tx.meta.paces = pacesAfterRetryAfter(tx.meta.paces, url, now + delayMs, now)
-}
-
-/** Whether a write that left no earlier than this refusal has committed at the same origin. */
-export function othersSucceeded({ meta }: Transaction, url: string, lapse: Lapse | undefined): boolean {
-  return !!lapse && (meta.origins[originOf(url)] ?? -1) >= (lapse.version ?? Infinity)
-}
-
-/**
- * A probe can show that a 403 or a redirect has ended, so those lanes look again after `waitMs`.
- * After a 401, only `resume`, an opening or another write's success ends the wait.
- */
-export function holdForSignIn(tx: Transaction, lane: Lane, lapse: Lapse, waitMs: number): void {
-  hold(lane, 'sign-in', lapse.answer === 'unauthenticated' ? NEVER : tx.time.now + waitMs)
-  tx.lanes.changed(lane)
-}
-
-/** They go behind the lanes that have not been refused, whose success would tell that they alone are. */
-export async function releaseSignInHold(tx: Transaction): Promise<void> {
-  if (!tx.meta.held['sign-in']) return
-  for (const lane of await tx.lanes.inState('sign-in')) tx.lanes.reopen(lane, tx.time.now)
 }
 
 /** A `fetch` caller's request has no time-out while the server lives, so one that hangs has to be shown. */

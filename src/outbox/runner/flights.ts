@@ -18,6 +18,8 @@ export interface Outgoing extends Departure {
   /** The server confirms that it wraps this route. */
   wrapped: boolean
   signInMayHelp: boolean
+  /** The count of its origin's session as it leaves. */
+  sessionCount: number
   /** The server has known its key since the first copy, and still will when a delayed one arrives. */
   keyOutlastsCopies: boolean
   /** No earlier attempt has left. */
@@ -34,10 +36,6 @@ export interface Flight {
   isPaced: boolean
   leaseId: string
   clientId: string
-  /** The version that the claim gives the store, which orders requests without a clock. */
-  claimedIn: number
-  /** Its last request left well after the claim, so that others of the same claim may have ended before. */
-  leftLate?: boolean
   /** In store time, and by the wall clock. */
   claimedAt: number
   claimedAtWall: number

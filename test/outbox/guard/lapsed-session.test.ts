@@ -149,3 +149,128 @@ test.each([
     true,
   ])
 })
+
+describe('a session that lapses in the middle of a batch', () => {
+  // A released server goes on after the first refusal, and so refuses each of the rest.
+  test.each([401, 419, 403, 302])('holds the writes that got %i, each time', async (status) => {
+    const { app, link, device, outbox, texts } = await holdpostRig()
+    let writesLeft = 8
+    const refusal = { status, headers: status === 302 ? { location: '/login' } : {}, body: '' }
+    link.through = async (request) => {
+      if (!writesLeft) return answer(status, refusal.headers)
+      if (request.method === 'GET') return app.fetch(request)
+      if (!request.url.endsWith('/api/holdpost')) return writesLeft-- ? app.fetch(request) : answer(500)
+      const { operations } = await request.json()
+      const taken = operations.slice(0, writesLeft)
+      writesLeft -= taken.length
+      const body = JSON.stringify({ operations: taken })
+      const { results } = await (await app.fetch(new Request(request, { body }))).json()
+      return Response.json({ results: operations.map((_, at) => results[at] ?? refusal) })
+    }
+    const fetchManifest = link.through
+    link.through = async (request) => {
+      const response = await fetchManifest(request)
+      return request.method === 'GET' && response.ok
+        ? Response.json({ ...(await response.json()), gzip: false })
+        : response
+    }
+    outbox.pause()
+    for (let n = 0; n < 40; n++)
+      await outbox.submit({
+        entityId: `${n}`,
+        method: 'POST',
+        url: '/api/counters/1',
+        body: { text: `${n}` },
+      })
+    for (const pending of [32, 24, 16, 8]) {
+      writesLeft = 8
+      outbox.resume()
+      await device.clock.advance(HOUR)
+      await outbox.flush()
+      expect(outbox.status).toMatchObject({ needsSignIn: true, pending, needsReview: 0 })
+    }
+    writesLeft = Infinity
+    outbox.resume()
+    await device.clock.advance(HOUR)
+    await outbox.flush()
+    expect((await texts()).map(Number).sort((a, b) => a - b)).toEqual([...Array(40).keys()])
+  })
+})
+
+describe.each([
+  ['a probe URL', { probe: '/session' }],
+  ['no probe URL', {}],
+])('with %s, a POST that is redirected to the sign-in', (_, options) => {
+  test.each(['before', 'beside', 'after'])('is held though a public write succeeds %s it', async (when) => {
+    const { server, outbox, send, elapse, fate } = memoryRig(options)
+    server.front = ({ url }) => (url === '/public' ? undefined : LAPSES['a redirect to a sign-in page']())
+    if (when !== 'after') await send('PUT', '/public', {})
+    if (when === 'before') await elapse(0)
+    const id = await send('POST', '/orders', {})
+    await elapse(MINUTE)
+    if (when === 'after') await send('PUT', '/public', {})
+    await elapse(HOUR)
+    expect([await fate(id), outbox.status.needsSignIn]).toEqual(['waiting', true])
+    server.front = () => undefined
+    await elapse(HOUR)
+    expect([await fate(id), server.effects.length]).toEqual(['committed', 2])
+  })
+})
+
+test.each([401, 403])(
+  '%i for a probe URL that has worked outweighs any number of public writes',
+  async (status) => {
+    const { server, outbox, send, elapse, fate } = memoryRig({ probe: '/session' })
+    server.front = ({ url }) => (url === '/session' ? answer(204) : undefined)
+    await send('PUT', '/notes/0', {})
+    await elapse(MINUTE)
+    server.front = ({ url }) => (url === '/public' ? undefined : answer(status))
+    const held = await send('PUT', '/notes/1', {})
+    for (let n = 0; n < 8; n++) {
+      await elapse(MINUTE)
+      await send('PUT', '/public', { n })
+    }
+    await elapse(HOUR)
+    expect([await fate(held), outbox.status.needsSignIn]).toEqual(['waiting', true])
+  },
+)
+
+test('a success that left before a refusal came back does not show that the session lives', async () => {
+  const { server, device, outbox, send, elapse, fate } = memoryRig()
+  server.front = async ({ url }) => {
+    if (url === '/notes/1') return answer(401)
+    await new Promise((resolve) => device.clock.after(5000, resolve))
+  }
+  const ids = await Promise.all([1, 2].map((n) => send('PUT', `/notes/${n}`, {})))
+  await elapse(HOUR)
+  expect([...(await Promise.all(ids.map(fate))), outbox.status.needsSignIn]).toEqual([
+    'waiting',
+    'committed',
+    true,
+  ])
+})
+
+test('a 401 for a request that left before the sign-in asks for no second one', async () => {
+  const { device, outbox, nextWrites, send, elapse, fate } = memoryRig()
+  nextWrites(async () => {
+    await new Promise((resolve) => device.clock.after(5000, resolve))
+    return answer(401)
+  })
+  const id = await send('PUT', '/notes/1', {})
+  await elapse(1000)
+  outbox.resume()
+  await elapse(MINUTE)
+  expect([await fate(id), outbox.status.needsSignIn]).toEqual(['committed', false])
+})
+
+test('a success at one origin says nothing of the session at another', async () => {
+  const { server, send, elapse, fate } = memoryRig({ origins: ['http://api.test'] })
+  server.front = ({ origin }) => (origin === 'http://api.test' ? answer(401) : undefined)
+  const held = await send('PUT', 'http://api.test/notes/1', {})
+  for (let n = 0; n < 3; n++) {
+    await elapse(MINUTE)
+    await send('PUT', '/notes/2', { n })
+  }
+  await elapse(HOUR)
+  expect(await fate(held)).toBe('waiting')
+})

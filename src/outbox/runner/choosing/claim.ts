@@ -2,20 +2,14 @@ import { attemptOf, hold, park } from '../../../core/lanes.js'
 import { isPaced, scopesOf } from '../../../core/pace.js'
 import type { Lane } from '../../../core/records.js'
 import { heldBack } from '../../../core/reviews.js'
+import { wouldProveSession } from '../../../core/session.js'
 import { closesCycle } from '../../ledger/dependencies.js'
 import { endAbandonedStreams } from '../../ledger/streams.js'
 import { parkInReview } from '../../queue/shown-reviews.js'
 import type { Transaction } from '../../store/transaction.js'
-import {
-  holdForSignIn,
-  noteFailure,
-  noteHanging,
-  noteRetry,
-  noteRetryAfter,
-  type Pacer,
-  releaseSignInHold,
-} from '../failures.js'
+import { noteFailure, noteHanging, noteRetry, noteRetryAfter, type Pacer } from '../failures.js'
 import type { Flight, Outgoing } from '../flights.js'
+import { holdForSignIn, noteLapse, releaseSignInHold } from '../lapses.js'
 import { endLease, holdLease, leaseIdOf } from '../lease.js'
 import { gatherBatch } from './batches.js'
 import { cancelIn, nextLane, nextOperation, type Turn } from './next-lane.js'
@@ -91,7 +85,9 @@ async function fill(tx: Transaction, claimant: Claimant, capacity: Capacity, pla
     isProbing: !!claimant.guard.probing,
     capabilities: claimant.settings.capabilities,
   }
-  const occupy = ({ items }: Flight): void => {
+  const occupy = ({ items, isUpload }: Flight): void => {
+    const [{ url, sessionCount }] = items as [Outgoing]
+    turn.awaitsProof ||= !isUpload && wouldProveSession(tx.meta, url, sessionCount)
     if (Object.keys(tx.meta.paces).length)
       for (const scope of items.flatMap(({ url }) => scopesOf(url))) turn.busy.add(scope)
   }
@@ -159,13 +155,12 @@ async function setAside(
       if (finding.retryAfterMs) noteRetryAfter(tx, url, finding.retryAfterMs)
       tx.lanes.reopen(lane, tx.time.now + waitMs)
     } else {
-      const lapse = { answer: finding.shows, version: tx.meta.version }
-      holdForSignIn(
-        tx,
-        lane,
-        lapse,
-        noteRetry(tx, pacer, lane, operationId, { error: 'The server asks for a sign-in.', lapse }),
-      )
+      const lapse = { answer: finding.shows }
+      const retry = {
+        error: 'The server asks for a sign-in.',
+        ...noteLapse(tx, lane, operationId, url, lapse),
+      }
+      holdForSignIn(tx, lane, lapse, noteRetry(tx, pacer, lane, operationId, retry))
     }
   } else if ('awaits' in next && !(await closesCycle(tx, operationId, lane, next.awaits))) {
     if (!next.awaits.operationId) attemptOf(lane, operationId).lacksCreator = true
@@ -202,7 +197,6 @@ async function depart(
     isPaced: isPaced(meta.paces, (items[0] as Outgoing).url),
     leaseId: leaseIdOf(tx),
     clientId: meta.clientId,
-    claimedIn: meta.version + 1,
     claimedAt: now,
     claimedAtWall: tx.time.wall,
   }

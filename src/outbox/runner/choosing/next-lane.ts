@@ -9,6 +9,8 @@ export interface Turn {
   /** The URLs and origins with a request in flight. */
   busy: Set<string>
   isProbing: boolean
+  /** A write is in flight whose success would show that the session lives. */
+  awaitsProof?: boolean
   capabilities: AddedCapabilities
 }
 
@@ -37,13 +39,14 @@ export async function nextLane(tx: Transaction, turn: Turn): Promise<Lane | numb
   )
   const states: LaneState[] = isSignedOut(held) ? ['sign-in'] : [...holds, 'ready']
   let wakeAt = Infinity
-  // One that was turned away goes last, since another's success would tell that it alone is.
+  // One that was turned away goes last, and waits for another's success to tell that it alone is.
   let turnedAway: Lane | undefined
   for (const state of states) {
     const liftAt = state === 'ready' ? 0 : liftsAt(tx, state as Hold, turn)
     const [lane] = liftAt ? [] : await tx.lanes.inState(state, 1)
     if (lane && lane.dueAt <= tx.time.now) {
       if (!Object.values(lane.attempts).some(({ lapse }) => lapse)) return lane
+      if (turn.awaitsProof) continue
       if (!turnedAway || lane.dueAt < turnedAway.dueAt) turnedAway = lane
     }
     wakeAt = Math.min(wakeAt, lane?.dueAt ?? (liftAt || Infinity))

@@ -4,6 +4,7 @@ import type { Finding } from '../../../core/probe.js'
 import { isInWindow, missingCapability, type Needs, readinessOf, reviewDue } from '../../../core/readiness.js'
 import type { Attempt, Hold, Lane, OperationRecord } from '../../../core/records.js'
 import { heldBack } from '../../../core/reviews.js'
+import { livesSince, sessionAt } from '../../../core/session.js'
 import type { Review } from '../../../core/types.js'
 import { originOf } from '../../../core/urls.js'
 import type { Guard } from '../../guard/guard.js'
@@ -14,7 +15,6 @@ import { effectiveBase, FETCH_LANE } from '../../queue/chains.js'
 import type { Settings } from '../../settings.js'
 import type { Transaction } from '../../store/transaction.js'
 import type { Callers } from '../callers.js'
-import { othersSucceeded } from '../failures.js'
 import type { Outgoing } from '../flights.js'
 
 // TCP's longest life of a segment.
@@ -69,13 +69,14 @@ export async function prepare(
   const url = attempt.task?.url ?? mapUrl(operation.url, (localId) => ids[localId])
   const wrapped = routes.wrapped(operation.method, url)
   const isNamed = settings.origins.includes(originOf(url))
-  const signInMayHelp = isNamed && !othersSucceeded(tx, url, attempt.lapse)
+  const signInMayHelp = isNamed && !livesSince(tx.meta, url, attempt.lapse)
   const isAwaited = callers.get(operation.operationId)?.isLive && !attempt.first
   const paces = isAwaited ? withoutGaps(tx.meta.paces, tx.time.now) : tx.meta.paces
   const next = readinessOf(operation, attempt, {
     wrapped,
     honoursKey: isNamed && keyStillHolds(tx, attempt, settings),
     lacksManifest: routes.lacksManifest(url),
+    hasSession: isNamed,
     signInMayHelp,
     finding: guard.findingFor(url),
     mustProbe: (unsafe) => guard.mustProbe(url, unsafe),
@@ -94,6 +95,7 @@ export async function prepare(
     base,
     wrapped: !!wrapped,
     signInMayHelp,
+    sessionCount: sessionAt(tx.meta, url).count,
     keyOutlastsCopies:
       next.guarantee === 'key'
         ? keyStillHolds(tx, attempt, settings, LONGEST_TRANSIT_MS)

@@ -70,7 +70,14 @@ export async function answerFor(sending: Sending, reply: Reply): Promise<Answer>
   const { method, acceptPage, dialect } = sending.item.operation
   if (classified) return CLASSIFIED[classified]
   const usual = answerOf(reply, { method, acceptPage, url: sending.item.url })
-  return dialect ? answerInDialect(dialect, reply, sentOperation(sending), usual) : usual
+  return dialect
+    ? answerInDialect(
+        dialect,
+        reply,
+        { ...sentOperation(sending), user: sending.courier.settings.user },
+        usual,
+      )
+    : usual
 }
 
 function isRevision(given: unknown): boolean {

@@ -1,7 +1,7 @@
 import { isStoredAnswer, speaksOfAnotherCopy } from '../../../core/answer.js'
 import { retryAfterMs } from '../../../core/backoff.js'
-import { ignore } from '../../../core/errors.js'
 import { applyPatch } from '../../../core/json.js'
+import { compareProbe } from '../../../core/probe.js'
 import { showsResult } from '../../../core/read-back.js'
 import { explain, isSuccess } from '../../../core/replies.js'
 import { hasStrikesLeft, type Retry } from '../../../core/retry.js'
@@ -61,6 +61,7 @@ function factsOf({ courier, item }: Sending, { answer, reply }: Heard): Facts {
     answer,
     server: item.guarantee,
     method: operation.method,
+    dialect: operation.dialect,
     safeToRepeat: !!operation.safeToRepeat,
     inDoubt: !!attempt.inDoubt,
     metCopy: !!reply && speaksOfAnotherCopy(reply),
@@ -73,11 +74,13 @@ function factsOf({ courier, item }: Sending, { answer, reply }: Heard): Facts {
   }
 }
 
-async function askProbe({ courier, item }: Sending, answer: Facts['answer']): Promise<Facts['probe']> {
-  const finding = await courier.prober.ask(item.url).catch(ignore)
-  if (!finding || finding.shows === 'down' || 'isLimited' in finding) return 'failed'
-  if (finding.shows !== answer) return 'differs'
-  return courier.prober.namedFor(item.url) ? 'same' : 'alike'
+async function askProbe(
+  { courier: { prober, settings }, item }: Sending,
+  answer: string,
+): Promise<Facts['probe']> {
+  // An origin that gets no credentials has no session.
+  if (!settings.origins.includes(originOf(item.url))) return 'differs'
+  return compareProbe(await prober.askAnew(item.url).catch(() => undefined), answer)
 }
 
 function verdictFrom(
@@ -176,10 +179,9 @@ async function toReview(
 
 const FAILURES = ['no_reply', 'server_error', 'later'] as const
 
-function toRetry({ courier, item, flight }: Sending, ruling: RetryRuling, evidence: Evidence): Retry {
+function toRetry({ courier, item }: Sending, ruling: RetryRuling, evidence: Evidence): Retry {
   const { doubt, strike, next, lapse, forCaller } = ruling
   const error = wordsFor(evidence) ?? item.attempt.lastError ?? 'No reply came.'
-  if (evidence.read === 'unauthenticated') flight.leftLate = true
   if (next === 'alone') courier.routes.stopBatching(item.operation.method, item.url)
   if (next === 'as_own_user') {
     // The server's id for the person is not the `user` option.
@@ -198,7 +200,7 @@ function toRetry({ courier, item, flight }: Sending, ruling: RetryRuling, eviden
     doubt,
     owesRead: (evidence.read === 'failed' && (doubt === 'redirect' || doubt === 'page')) || undefined,
     strike,
-    lapse: lapse && { answer: lapse, version: flight.claimedIn },
+    lapse: lapse && { answer: lapse },
     answer: forCaller ? evidence.write : evidence.answer === 'none' ? item.attempt.answer : undefined,
   }
 }

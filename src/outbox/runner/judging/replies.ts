@@ -4,6 +4,7 @@ import type { Retry } from '../../../core/retry.js'
 import { reviewFor } from '../../../core/reviews.js'
 import type { Reply } from '../../../core/types.js'
 import { NoReply } from '../../guard/exchange.js'
+import { NotTheApp } from '../../guard/missing.js'
 import { HeldBack, WrongUser } from '../../guard/session.js'
 import type { Verdict } from '../flights.js'
 import type { Sending } from '../sending/sending.js'
@@ -26,7 +27,7 @@ export async function judgeFailure(sending: Sending, error: unknown): Promise<Ve
 function notSent({ courier, signal }: Sending, error: unknown): Retry {
   if (error instanceof WrongUser || error instanceof StaleClaim || signal.aborted) return {}
   courier.notifier.report('user', error instanceof HeldBack ? error.message : undefined)
-  return { error: messageOf(error), failure: 'app_error' }
+  return { error: messageOf(error), failure: error instanceof NotTheApp ? 'unreachable' : 'app_error' }
 }
 
 export async function judgeReply(sending: Sending, reply: Reply): Promise<Verdict> {

@@ -5,8 +5,8 @@ import type { Lane, Lapse, OperationRecord } from '../../../core/records.js'
 import { MAX_STORED_RESPONSE_SIZE, storable } from '../../../core/replies.js'
 import type { Retry } from '../../../core/retry.js'
 import { isRefusal } from '../../../core/reviews.js'
+import { isLapseOver } from '../../../core/session.js'
 import type { Reply } from '../../../core/types.js'
-import { originOf } from '../../../core/urls.js'
 import type { Post } from '../../events/messages.js'
 import { type Ending, finish, finishRun } from '../../ledger/finish.js'
 import type { Ports, TransportReply } from '../../ports.js'
@@ -15,15 +15,9 @@ import { replace } from '../../queue/review.js'
 import type { Settings } from '../../settings.js'
 import type { Transaction } from '../../store/transaction.js'
 import { type Callers, endWithCaller } from '../callers.js'
-import {
-  holdForSignIn,
-  noteFailure,
-  noteRetry,
-  noteRetryAfter,
-  othersSucceeded,
-  type Pacer,
-} from '../failures.js'
+import { noteFailure, noteRetry, noteRetryAfter, type Pacer } from '../failures.js'
 import type { Flight, Outgoing, Stop, Verdict } from '../flights.js'
+import { holdForSignIn, noteLapse, noteSuccess } from '../lapses.js'
 import { leaseIdOf } from '../lease.js'
 import { storeRewritten } from '../sending/rewrite.js'
 
@@ -81,10 +75,14 @@ export async function settle(
   verdicts: Verdict[],
 ): Promise<void> {
   const isCurrent = leaseIdOf(tx) === flight.leaseId
-  const all = flight.items.map((item, index) => ({
-    item,
-    verdict: dated(tx, flight, verdicts[index] as Verdict),
-  }))
+  // One refused request is one lapse, however many operations it carried. The others just go again.
+  const turnedAway = verdicts.findIndex((verdict) => 'lapse' in verdict && verdict.lapse)
+  const all = flight.items.map((item, index): Result => {
+    const verdict = verdicts[index] as Verdict
+    const isNews = index === turnedAway && !isLapseOver(tx.meta, item.url, item.sessionCount)
+    const goesAgain = 'lapse' in verdict && verdict.lapse && !isNews
+    return { item, verdict: goesAgain ? { ...verdict, lapse: undefined, error: undefined } : verdict }
+  })
   const results = new Map<string, Result[]>()
   for (const result of all) {
     const { entityId } = result.item.operation
@@ -103,12 +101,6 @@ export async function settle(
       for (const { item, verdict } of open)
         if ('ending' in verdict) await finish(tx, item.operation, verdict.ending)
   }
-}
-
-/** Only a success that left no earlier than a refusal shows that the session lives. */
-function dated({ meta }: Transaction, { leftLate }: Flight, verdict: Verdict): Verdict {
-  const lapse = leftLate && 'lapse' in verdict && verdict.lapse
-  return lapse ? { ...verdict, lapse: { ...lapse, version: meta.version + 1 } } : verdict
 }
 
 /** A request counts once, however many operations it carried. */
@@ -158,13 +150,7 @@ async function notePace(tx: Transaction, settler: Settler, flight: Flight, resul
       item.purpose === 'send' &&
       (verdict.status ?? 0) < 400,
   )
-  if (!success) return
-  const origin = originOf(success.item.url)
-  meta.origins[origin] = Math.max(meta.origins[origin] ?? 0, flight.claimedIn)
-  for (const lane of meta.held['sign-in'] ? await tx.lanes.inState('sign-in') : []) {
-    if (Object.values(lane.attempts).some(({ lapse }) => othersSucceeded(tx, success.item.url, lapse)))
-      tx.lanes.reopen(lane, tx.time.now)
-  }
+  if (success) await noteSuccess(tx, success.item)
 }
 
 async function settleLane(tx: Transaction, settler: Settler, lane: Lane, results: Result[]): Promise<void> {
@@ -181,9 +167,7 @@ async function settleLane(tx: Transaction, settler: Settler, lane: Lane, results
     if ('ending' in verdict) await finish(tx, item.operation, verdict.ending)
     else if ('review' in verdict || 'merged' in verdict) await stop(tx, settler, item, lane, verdict)
     else {
-      // One that stood behind may next leave much later, when that lapse would pass for a refusal of its own.
-      const own = first && verdict.lapse ? { ...verdict, lapse: undefined, error: undefined } : verdict
-      const wait = await retry(tx, settler, item, lane, own)
+      const wait = await retry(tx, settler, item, lane, verdict)
       first ??= wait
     }
   }
@@ -225,7 +209,8 @@ async function retry(
       operation.editedAt,
       slowedSince(tx.meta.paces, url, tx.time.now),
     )
-  const waitMs = noteRetry(tx, settler, lane, operationId, verdict)
+  const lapsed = verdict.lapse && noteLapse(tx, lane, operationId, url, verdict.lapse)
+  const waitMs = noteRetry(tx, settler, lane, operationId, { ...verdict, ...lapsed })
   const attempt = attemptOf(lane, operationId)
   // An upload that is known to lack its end has had no effect, like a request that never left.
   if ((verdict.unsent && isFirst) || (verdict.progress && verdict.doubt === false)) attempt.first = undefined
@@ -235,5 +220,5 @@ async function retry(
   if (verdict.retryAfterMs) lane.notBefore = tx.time.now + verdict.retryAfterMs
   // A cancel that cut this attempt short goes next, at once.
   if (attempt.cancel && purpose === 'send') return
-  return { waitMs, lapse: othersSucceeded(tx, url, verdict.lapse) ? undefined : verdict.lapse }
+  return { waitMs, lapse: verdict.lapse }
 }

@@ -8,6 +8,7 @@ import type { Reply } from '../../../core/types.js'
 import type { Monitor } from '../../events/monitor.js'
 import type { Deadline } from '../../guard/deadline.js'
 import { exchange, NoReply } from '../../guard/exchange.js'
+import { sendToApp } from '../../guard/missing.js'
 import { type Demands, HeldBack } from '../../guard/session.js'
 import type { HttpRequest } from '../../ports.js'
 import type { Database } from '../../store/database.js'
@@ -26,7 +27,6 @@ import type { SharedLink } from './shared-link.js'
 
 // Less than this fits in one packet anyway.
 const GZIP_FROM_BYTES = 1024
-const LATE_AFTER_MS = 1000
 
 /** Carries out a flight. It never rejects: whatever happens is a verdict. */
 export async function deliver(
@@ -40,7 +40,6 @@ export async function deliver(
 
   // A tab that was frozen on its way here may have lost its lease, or outlived the window of its key.
   const lastCheck = async (): Promise<void> => {
-    flight.leftLate ||= !isWithin(flight.claimedAtWall, LATE_AFTER_MS, ports.clock.now())
     if (isWithin(flight.claimedAtWall, RENEW_MS, ports.clock.now())) return
     const stillHolds = await database.read(
       (tx) =>
@@ -56,15 +55,17 @@ export async function deliver(
     demands: Demands & Pick<Deadline, 'isExtended'>,
   ): Promise<Reply> => {
     const timeoutMs = settings.timeoutMs + Math.floor(bytes / settings.minBytesPerSecond) * 1000
-    try {
-      const carry = (mayGoOn?: () => boolean): Promise<Reply> => {
-        const isExtended = (): boolean => !!(demands.isExtended?.() || mayGoOn?.())
-        return exchange(courier, request, { ...demands, isExtended, signal, timeoutMs, lastCheck })
-      }
-      const reply = await (bytes < settings.minBytesPerSecond ? carry() : courier.link.carry(carry))
+    const carry = async (mayGoOn?: () => boolean): Promise<Reply> => {
+      const isExtended = (): boolean => !!(demands.isExtended?.() || mayGoOn?.())
+      const reply = await exchange(courier, request, { ...demands, isExtended, signal, timeoutMs, lastCheck })
       guard.saw(request.url, reply)
       notifier.report('user')
       return reply
+    }
+    try {
+      return await sendToApp(courier.prober, request, () =>
+        bytes < settings.minBytesPerSecond ? carry() : courier.link.carry(carry),
+      )
     } catch (error) {
       if (error instanceof NoReply && !signal.aborted) guard.saw(first.url, undefined)
       throw error

@@ -47,9 +47,9 @@ export class Rewriter {
     const { courier, item, payload, signal } = sending
     const { settings, ports } = courier
     const { operation, attempt } = item
-    const { method, safeToRepeat = false, operationId } = operation
+    const { method, dialect, safeToRepeat = false, operationId } = operation
     // A key protects only the very same request.
-    const isFrozen = attempt.inDoubt && !mayRepeat({ server: 'plain', method, safeToRepeat })
+    const isFrozen = attempt.inDoubt && !mayRepeat({ server: 'plain', method, dialect, safeToRepeat })
     const last = this.#rewritten.get(operationId)
     const isFresh =
       last?.payloadHash === operation.payloadHash && isWithin(last.at, FRESH_MS, ports.clock.now())
