@@ -38,7 +38,7 @@ export interface OutboxExtension {
   get(url: string): Promise<Reply>
   load<Result>(load: (context: LoadContext) => Awaitable<Result>): Promise<Result>
   views: Omit<Views, 'view'>
-  settings: Pick<Settings, 'backoff' | 'baseUrl' | 'capabilities' | 'maxReadBytes'>
+  settings: Pick<Settings, 'backoff' | 'baseUrl' | 'capabilities' | 'idOf' | 'maxReadBytes' | 'serverFields'>
   ports: Pick<Ports, 'clock' | 'random'>
   /** Fires when the outbox begins to close. */
   closing: AbortSignal

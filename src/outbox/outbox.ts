@@ -155,7 +155,7 @@ export function openOutbox(options: OutboxOptions, ports: Ports, role?: 'followe
     submit: async (submission) => queue.submit(capture(submission, settings)),
     list: async (options) => {
       await queue.caughtUp()
-      return listOperations(database, settings, options)
+      return listOperations(database, { ...settings, status: notifier.status }, options)
     },
     settled: async (operationId, options) => waiters.settled(checked(operationId), options?.signal),
     receipt: async (operationId) => {
