@@ -201,13 +201,6 @@ function footprintRows({ median, worst, count }) {
   ]
 }
 
-function batchRow({ median }) {
-  const [batched, single] = ['emptyBatched', 'emptyWith'].map((name) => median('server', 'postgres', name))
-  const ratio = batched / single
-  const figure = `${times(ratio)}: ${whole(batched)} writes a second against ${whole(single)}`
-  return row('Batches on PostgreSQL', 'at least 3× its single writes', ratio, figure, ratio >= 3)
-}
-
 function serverRows({ median, count }) {
   return Object.entries(DATABASES).flatMap(([id, title]) => {
     const [share, kept] = ['emptyPercent', 'fullKept'].map((name) => median('server', id, name))
@@ -248,7 +241,6 @@ export function targetTable(figures, { measuredOnly = false } = {}) {
     mainThreadRow,
     footprintRows,
     serverRows,
-    batchRow,
   ]
     .flatMap((rowsOf) => rowsOf(figures))
     .filter(({ value }) => !measuredOnly || !Number.isNaN(value))

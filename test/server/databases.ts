@@ -23,9 +23,11 @@ export async function scratchFile(): Promise<string> {
   return join(folder, 'app.db')
 }
 
-export async function openSqlite(): Promise<TestDatabase<SqliteTx> & { path: string; address: string }> {
+export async function openSqlite(
+  moreSql = '',
+): Promise<TestDatabase<SqliteTx> & { path: string; address: string }> {
   const path = await scratchFile()
-  const store = createSqliteStore({ path, setup: (database) => database.exec(TABLES.sqlite) })
+  const store = createSqliteStore({ path, setup: (database) => database.exec(TABLES.sqlite).exec(moreSql) })
   onTestFinished(() => store.close())
   return { ...withEffects({ store, query: sqliteQuery }), path, address: path }
 }

@@ -60,8 +60,45 @@ describe('the commit of a batch on SQLite', () => {
     gates.second[1].open()
     await batch
   })
+})
 
-  test('gives no receipt for a write that SQLite dropped with its neighbour', async () => {
+describe("a neighbour's failure on SQLite", () => {
+  const LINKS = 'CREATE TABLE links (note text REFERENCES notes (id)'
+  const LINK = "INSERT INTO links VALUES ('nowhere')"
+  const together = {
+    'in a batch': (app, names) => app.batch(names.map((name, lane) => post(lane, name))),
+    'in requests that arrive together': (app, names) =>
+      Promise.all(names.map((name) => app.send('POST', `/api/${name}`))),
+  }
+
+  describe.each(Object.entries(together))('%s', (_, send) => {
+    test.each([
+      ['a deferred foreign key', `${LINKS} DEFERRABLE INITIALLY DEFERRED)`, [LINK]],
+      ['a foreign key that the handler defers', `${LINKS})`, ['PRAGMA defer_foreign_keys = ON', LINK]],
+      ['ON CONFLICT ROLLBACK', 'CREATE TABLE links (note UNIQUE ON CONFLICT ROLLBACK)', [LINK, LINK]],
+      ['INSERT OR ROLLBACK', `${LINKS})`, ['INSERT OR ROLLBACK INTO effects (text) VALUES (NULL)']],
+      ['UPDATE OR ROLLBACK', `${LINKS})`, ['update or\nrollback effects set text = NULL']],
+    ])('runs no handler twice: %s', async (_, schema, statements) => {
+      const app = startApp(await openSqlite())
+      const runs: string[] = []
+      app.route('good', () => ({ json: runs.push('good') }))
+      app.route('bad', ({ tx }) => {
+        runs.push('bad')
+        for (const sql of statements) tx.prepare(sql).run()
+        return {}
+      })
+      await app.store.transaction((tx) => tx.exec(schema))
+      const results = await send(app, ['good', 'bad', 'good'])
+      expect(results.map(summary)).toEqual(['200 stored', '422 constraint-violated stored', '200 stored'])
+      expect([runs, await app.effects()]).toEqual([
+        ['good', 'bad', 'good'],
+        ['good', 'good'],
+      ])
+      expect(app.events).toHaveLength(3)
+    })
+  })
+
+  test('a handler that ignores a failed OR ROLLBACK keeps none of its writes', async () => {
     const app = await startWatched()
     app.route('drop', async ({ tx }) => ({
       json: await app
@@ -72,18 +109,34 @@ describe('the commit of a batch on SQLite', () => {
     expect(results.map(summary)).toEqual(['200 stored', '500 failed'])
     expect(await app.effects()).toEqual(['a'])
   })
+
+  test('OR ROLLBACK inside a text stays as it is', async () => {
+    const app = await startWatched()
+    await app.store.transaction((tx) =>
+      tx.exec("INSERT OR ROLLBACK INTO effects (text) VALUES ('insert or rollback')"),
+    )
+    expect(await app.effects()).toEqual(['insert or rollback'])
+  })
 })
 
-test('no operation overtakes one of its lane that was lost with a shared commit', async () => {
-  const app = await startWatched()
-  app.route('drop', async ({ tx }) => ({
-    json: await app.query(tx, 'INSERT OR ROLLBACK INTO effects (text) VALUES (NULL)'),
-  }))
-  const lane = ['a', 'b', 'c'].map((text) => entry(0, '1', text))
-  // Its second operation is slow, and so commits at once.
+test('when a shared commit is lost, onEvent hears of each handler, and the resent lane keeps its order', async () => {
+  // The store does not look into an attached database, so it cannot see this coming.
+  const hazard = "ATTACH ':memory:' AS other; CREATE TABLE other.links (note NOT NULL ON CONFLICT ROLLBACK)"
+  const app = startApp(await openSqlite(hazard))
+  app.route('drop', ({ tx }) => ({ json: tx.prepare('INSERT INTO links VALUES (NULL)').run() }))
+  // A slow operation commits at once, and so could overtake the lost one.
   app.route('slow', () => pause(300).then(() => ({})))
-  await app.batch([lane[0], post(1, 'drop'), post(0, 'slow'), ...lane.slice(1)])
-  expect(await app.effects()).toEqual(['a', 'slow', 'b', 'c'])
+  const operations = [entry(0, '1', 'a'), post(1, 'drop'), post(0, 'slow'), entry(0, '1', 'b')]
+  expect(summary(await app.envelope({ operations }))).toBe('500 failed')
+  expect(app.events.map(({ type, route }) => `${type} ${route}`)).toEqual([
+    'failed PUT /api/notes/:id',
+    'refused POST /api/drop',
+    'failed endpoint',
+  ])
+  expect(await app.effects()).toEqual([])
+  const again = await app.batch(operations.with(1, post(1, 'drop')))
+  expect(again.map((result) => result?.status)).toEqual([200, 422, 200, 200])
+  expect(await app.effects()).toEqual(['a', 'slow', 'b'])
 })
 
 describe('requests that reach SQLite together', () => {
@@ -156,40 +209,5 @@ describe('requests that reach SQLite together', () => {
     expect(summary(await good)).toBe('200 stored')
     released.open()
     expect(await summaries(hung)).toEqual(['503 timeout', '200 stored'])
-  })
-
-  test.each(['REFERENCES notes (id) DEFERRABLE INITIALLY DEFERRED', 'UNIQUE ON CONFLICT ROLLBACK'])(
-    'commit apart once a column has %s',
-    async (constraint) => {
-      const app = await startWatched()
-      app.route('good', () => ({}))
-      app.route('link', async ({ tx }) => ({
-        json: await app.query(tx, "INSERT INTO links (note) VALUES ('nowhere'), ('nowhere')"),
-      }))
-      await app.send('POST', '/api/good')
-      await app.store.transaction((tx) => app.query(tx, `CREATE TABLE links (note text ${constraint})`))
-      expect(await summaries(sendAll(app, ['good', 'link']))).toEqual([
-        '200 stored',
-        '422 constraint-violated stored',
-      ])
-      expect(await app.effects()).toEqual(['good', 'good'])
-    },
-  )
-
-  test("get no receipt when a neighbour's own SQL drops their writes, and commit apart from then on", async () => {
-    const app = await startWatched()
-    app.route('good', () => ({}))
-    app.route('drop', async ({ tx }) => ({
-      json: await app.query(tx, 'INSERT OR ROLLBACK INTO effects (text) VALUES (NULL)'),
-    }))
-    expect(await summaries(sendAll(app, ['good', 'drop']))).toEqual([
-      '500 failed',
-      '422 constraint-violated stored',
-    ])
-    expect(await summaries(sendAll(app, ['good', 'drop']))).toEqual([
-      '200 stored',
-      '422 constraint-violated stored',
-    ])
-    expect(await app.effects()).toEqual(['good'])
   })
 })

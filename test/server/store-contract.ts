@@ -54,8 +54,8 @@ export function storeContract<Tx>(
       return list
     }
 
-    async function beginWriting(key: string) {
-      const transaction = await subject.store.begin(claimOf(key))
+    async function beginWriting(key: string, mayShareCommit = false) {
+      const transaction = await subject.store.begin({ ...claimOf(key), mayShareCommit })
       await subject.append(transaction.tx, key)
       return transaction
     }
@@ -148,11 +148,11 @@ export function storeContract<Tx>(
 
     test('transactions that may share a commit stand or fall alone', async () => {
       const commit = async (key: string) => {
-        const transaction = await beginWriting(key)
+        const transaction = await beginWriting(key, true)
         return transaction.commitLater?.(receiptAt(1)) ?? (await transaction.commit(receiptAt(1)))
       }
       const first = await commit('a')
-      await (await beginWriting('b')).rollback()
+      await (await beginWriting('b', true)).rollback()
       expect((await find(claimOf('a'))).receipt).toBeDefined()
       const third = await commit('c')
       await first?.()

@@ -92,27 +92,25 @@ describe.each(Object.keys(adapters))('a reply with a stream on %s', (name) => {
     expect(app.events.map(({ type }) => type)).toEqual(['ran', 'stream-failed'])
   })
 
-  test('does not start when nothing commits, or in a batch', async () => {
-    const replies = [
-      () => ({ status: 422 }),
-      ({ rollback }) => ({ json: rollback() }),
-      () => ({}),
-      () => ({}),
-    ]
+  test('in a batch runs its handler once, starts after the commit and is read to its end', async () => {
+    let runs = 0
+    const app = await start((stream) => ({ ...STORED, json: ++runs, stream }))
+    const [result] = await app.batch([post(0, 'chat')])
+    expect([summary(result), result.body]).toEqual(['201 stored', '1'])
+    await expect.poll(() => app.source.controller).toBeDefined()
+    for (let n = 0; n < 100; n++) app.source.controller.enqueue('data: more\n\n')
+    await expect.poll(() => app.source.controller.desiredSize).toBe(1)
+    app.source.controller.error(new Error('The model went away.'))
+    await expect.poll(() => app.events.map(({ type }) => type)).toEqual(['ran', 'stream-failed'])
+    expect(app.source).toMatchObject({ starts: 1, effectsAtStart: ['/api/chat'] })
+  })
+
+  test('does not start when nothing commits', async () => {
+    const replies = [() => ({ status: 422 }), ({ rollback }) => ({ json: rollback() }), () => ({})]
     const app = await start((stream, context) => ({ ...replies.shift()(context), stream }))
     const send = (headers) => app.send('POST', '/api/chat', '{}', headers)
-    const seen = [
-      await send(),
-      await send(),
-      await send({ 'if-match': '"1"' }),
-      ...(await app.batch([post(0, 'chat')])),
-    ]
-    expect(seen.map(summary)).toEqual([
-      '422 stored',
-      '200 stored',
-      '500 unchecked-revision',
-      '400 not-batchable',
-    ])
+    const seen = [await send(), await send(), await send({ 'if-match': '"1"' })]
+    expect(seen.map(summary)).toEqual(['422 stored', '200 stored', '500 unchecked-revision'])
     expect([app.source.starts, await app.effects()]).toEqual([0, []])
   })
 })

@@ -15,7 +15,7 @@ export const SERVER_BUGS = {
   'batch-goes-on-after-a-failure': {
     check: 'order',
     file: 'src/server/core/batch.ts',
-    find: 'if (!answer || !isWholeSuccess(answer)) return',
+    find: 'if (!isWholeSuccess(answer)) return',
     replace: '',
   },
   'forget-refusals': {

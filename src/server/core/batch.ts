@@ -8,12 +8,12 @@ import { within } from './deadline.js'
 import { parseOperation, parseTarget, type RawOperation } from './envelope.js'
 import type { OperationEvent, Settings } from './options.js'
 import { eventOf, type Outcome, outcomeOfError } from './outcome.js'
-import { Permits } from './permits.js'
 import { busy, problem, Refusal } from './problems.js'
 import type { InBatch } from './receipts.js'
 import { type EntryRequest, type EntryRouter, inheritedHeaders } from './router.js'
 import type { Route } from './routes.js'
 import type { Flush } from './store.js'
+import { drainStream } from './stream.js'
 
 /**
  * Leads a wrapped handler to its place in a batch. A header survives middleware that rebuilds the request,
@@ -21,14 +21,12 @@ import type { Flush } from './store.js'
  */
 export const BATCH_TOKEN = 'holdpost-batch'
 
-/** Enough to overlap database round trips. The store decides how many get a connection. */
+/** Enough that one lane's slow middleware holds up no other. The store decides when each gets the database. */
 const LANES_AT_ONCE = 4
-/** Middleware may use the app's pool, where nothing makes users take turns. */
-const IN_MIDDLEWARE_AT_ONCE = 4
 /** What an operation still gets when its batch is already behind time. */
 const MIN_WAIT_MS = 1000
 
-export interface BatchSource {
+interface BatchSource {
   user: string
   origin: string
   receivedAt: number
@@ -42,23 +40,21 @@ export interface BatchSource {
 /** An operation of a batch, as the wrapped handler that it reaches sees it. */
 export interface BatchEntry extends InBatch {
   source: BatchSource
-  state: 'sent' | 'reached' | 'started' | 'left' | 'undone'
+  state: 'sent' | 'reached' | 'started' | 'left'
   record(event: OperationEvent, outcome: Outcome): void
 }
 
 /** One pass over an envelope's operations. */
 export class Batch {
-  /** Held back until the commit is on disk. */
-  readonly events: OperationEvent[] = []
   readonly #settings: Settings<unknown>
   readonly #entries: Map<string, BatchEntry>
   readonly #source: BatchSource
   readonly #operations: RawOperation[]
-  readonly #shareCommit: boolean
   readonly #answers: (Answer | null)[]
   readonly #inherited: Record<string, string>
   readonly #flushes = new Set<Flush>()
-  readonly #middleware = new Permits(IN_MIDDLEWARE_AT_ONCE)
+  /** Held back until the commit is on disk. */
+  readonly #reports: [OperationEvent, Outcome][] = []
   #hasStarted = false
   #hasSessionLapsed = false
   #answerBytes = 0
@@ -67,17 +63,16 @@ export class Batch {
     { settings, entries }: { settings: Settings<unknown>; entries: Map<string, BatchEntry> },
     source: BatchSource,
     operations: RawOperation[],
-    shareCommit: boolean,
   ) {
     this.#settings = settings
     this.#entries = entries
     this.#source = source
     this.#operations = operations
-    this.#shareCommit = shareCommit
     this.#answers = operations.map(() => null)
     this.#inherited = inheritedHeaders(source.router.callerHeaders)
   }
 
+  /** Rejects if a shared commit is lost or late. The client then sends the envelope again. */
   async run(): Promise<(Answer | null)[]> {
     const lanes = new Map<number, number[]>()
     for (const [index, { lane }] of this.#operations.entries()) {
@@ -87,13 +82,30 @@ export class Batch {
     const work = async (): Promise<void> => {
       for (const lane of waiting) await this.#runLane(lane)
     }
-    const length = Math.min(lanes.size, this.#settings.store.lanesAtOnce ?? LANES_AT_ONCE)
-    await Promise.all(Array.from({ length }, work))
+    await Promise.all(Array.from({ length: LANES_AT_ONCE }, work))
+    await this.#flushAndReport()
     return this.#answers
   }
 
-  async flush(): Promise<void> {
-    for (const flush of this.#flushes) await flush()
+  async #flushAndReport(): Promise<void> {
+    const settings = this.#settings
+    const failures = new Map<Flush | undefined, unknown>()
+    const settle = (flush: Flush) =>
+      within(settings, 2 * settings.timeoutMs, 'The commit', flush()).catch((error) =>
+        failures.set(flush, error),
+      )
+    await Promise.all([...this.#flushes].map(settle))
+    for (const [event, { flush, answer }] of this.#reports) {
+      if (failures.has(flush)) {
+        const error = failures.get(flush)
+        settings.onEvent({ ...event, type: 'failed', status: outcomeOfError(error).answer.status, error })
+        continue
+      }
+      settings.onEvent(event)
+      if (answer.startStream)
+        void drainStream(answer, (error) => settings.onEvent({ ...event, type: 'stream-failed', error }))
+    }
+    for (const error of failures.values()) throw error
   }
 
   /** The time left in which operations may start. Below 0 once it is over. */
@@ -105,9 +117,10 @@ export class Batch {
     return Math.max(MIN_WAIT_MS, this.#timeLeftMs() + this.#settings.timeoutMs)
   }
 
-  /** A batch always gets one operation done, however late. */
   #isOver(): boolean {
-    if (this.#hasSessionLapsed) return true
+    // After a lost commit, an operation would overtake the ones that were in it.
+    if (this.#hasSessionLapsed || [...this.#flushes].some((flush) => flush.isLost?.())) return true
+    // A batch always gets one operation done, however late.
     return (
       this.#hasStarted && (this.#timeLeftMs() <= 0 || this.#answerBytes > this.#settings.limits.batchBytes)
     )
@@ -119,24 +132,18 @@ export class Batch {
 
   async #runLane(indexes: number[]): Promise<void> {
     for (const index of indexes) {
-      const answer = await this.#runEntry(index, this.#shareCommit)
+      const answer = this.#isOver() ? null : await this.#dispatch(index)
+      if (!answer) return
       this.#answers[index] = answer
-      this.#hasStarted ||= answer !== null
-      this.#answerBytes += answer?.body.length ?? 0
-      if (!answer || !isWholeSuccess(answer)) return
+      this.#hasStarted = true
+      this.#answerBytes += answer.body.length
+      this.#hear(answer)
+      if (!isWholeSuccess(answer)) return
     }
   }
 
-  async #runEntry(index: number, shareCommit: boolean): Promise<Answer | null> {
-    const leaveMiddleware = await this.#middleware.take()
-    const entry = this.#newEntry(shareCommit, leaveMiddleware)
-    const answer = this.#isOver() ? null : await this.#dispatch(index, entry)
-    if (answer) this.#hear(answer)
-    leaveMiddleware()
-    return entry.state === 'undone' ? this.#runEntry(index, false) : answer
-  }
-
-  async #dispatch(index: number, entry: BatchEntry): Promise<Answer | null> {
+  async #dispatch(index: number): Promise<Answer | null> {
+    const entry = this.#newEntry()
     const startedAt = this.#settings.now()
     const token = randomUUID()
     this.#entries.set(token, entry)
@@ -149,7 +156,7 @@ export class Batch {
       const limitMs = this.#waitMs() + this.#settings.timeoutMs + MIN_WAIT_MS
       const dispatched = this.#source.router.dispatch(request).catch((error) => outcomeOfError(error))
       const result = await within(this.#settings, limitMs, 'The route', dispatched)
-      if (isDropped(entry)) return null
+      if (entry.state === 'left') return null
       const { answer, error } = 'answer' in result ? result : { answer: result, error: undefined }
       const outcome = judgeAnswer(request, entry, answer, error)
       if (outcome) this.#report(outcome, startedAt)
@@ -163,30 +170,20 @@ export class Batch {
     }
   }
 
-  #newEntry(shareCommit: boolean, leaveMiddleware: () => void): BatchEntry {
+  #newEntry(): BatchEntry {
     const entry: BatchEntry = {
       source: this.#source,
-      shareCommit,
       state: 'sent',
-      wait: () => {
-        leaveMiddleware()
-        return this.#waitMs()
-      },
+      wait: () => this.#waitMs(),
       start: () => {
-        // After a lost commit, an operation would overtake the ones that were in it.
-        const isLost = [...this.#flushes].some((flush) => flush.isLost?.())
-        entry.state = isLost || (entry.state !== 'started' && this.#isOver()) ? 'left' : 'started'
+        entry.state = entry.state !== 'started' && this.#isOver() ? 'left' : 'started'
         if (entry.state === 'left') throw busy('The batch has ended.')
         this.#hasStarted = true
       },
       hear: (answer) => this.#hear(answer),
-      runAgain: () => {
-        entry.state = 'undone'
-        throw busy('It could not share a transaction.')
-      },
-      record: (event, { flush }) => {
-        if (!isDropped(entry)) this.events.push(event)
-        if (flush) this.#flushes.add(flush)
+      record: (event, outcome) => {
+        if (entry.state !== 'left') this.#reports.push([event, outcome])
+        if (outcome.flush) this.#flushes.add(outcome.flush)
       },
     }
     return entry
@@ -221,12 +218,9 @@ export class Batch {
 
   #report(outcome: Outcome, startedAt: number): void {
     const durationMs = this.#settings.now() - startedAt
-    this.events.push(eventOf(outcome, 'endpoint', { user: this.#source.user }, durationMs, true))
+    const event = eventOf(outcome, 'endpoint', { user: this.#source.user }, durationMs, true)
+    this.#reports.push([event, outcome])
   }
-}
-
-function isDropped({ state }: BatchEntry): boolean {
-  return state === 'left' || state === 'undone'
 }
 
 /** Gives an outcome if something other than the wrapped handler went wrong. */

@@ -1,9 +1,8 @@
 import { type EnvelopeReply, GZIPPED_ENVELOPE } from '../../protocol/endpoint.js'
 import { type Answer, jsonAnswer } from './answer.js'
-import { Batch, type BatchSource } from './batch.js'
+import { Batch } from './batch.js'
 import { BodyMeter } from './body.js'
 import type { Reservation } from './body-memory.js'
-import { within } from './deadline.js'
 import { parseEnvelope, type RawOperation, toResult } from './envelope.js'
 import { gunzipJson, gzipAnswer, isGzippedEnvelope } from './gzip.js'
 import type { Head } from './incoming.js'
@@ -59,7 +58,7 @@ export async function serveEndpoint<Tx>(
         router,
         reservation,
       }
-      const answers = await runBatch(service, source, envelope.operations, true)
+      const answers = await new Batch(service, source, envelope.operations).run()
       const reply = envelopeReply(answers, envelope.echo ? envelope.operations : [])
       const isGzipped = isGzippedEnvelope(request.header('content-type'))
       return isGzipped ? await gzipAnswer(reply) : reply
@@ -105,26 +104,6 @@ async function readEnvelope(request: EndpointRequest, meter: BodyMeter): Promise
   const body = await request.readBody(meter)
   if (!(body instanceof Uint8Array)) return body
   return parseJson(isGzippedEnvelope(request.header('content-type')) ? await gunzipJson(body, meter) : body)
-}
-
-async function runBatch<Tx>(
-  service: Service<Tx>,
-  source: BatchSource,
-  operations: RawOperation[],
-  shareCommit: boolean,
-): Promise<(Answer | null)[]> {
-  const { settings } = service
-  const batch = new Batch(service, source, operations, shareCommit)
-  const answers = await batch.run()
-  try {
-    await within(settings, 2 * settings.timeoutMs, 'The commit', batch.flush())
-  } catch (error) {
-    if (error instanceof Refusal) throw error
-    // One operation can sink a shared commit, say by a deferred constraint. On their own, only it fails.
-    return runBatch(service, source, operations, false)
-  }
-  for (const event of batch.events) settings.onEvent(event)
-  return answers
 }
 
 /** Cookies go on the envelope: inside a result, scripts could read those that are `HttpOnly`. */

@@ -1,7 +1,7 @@
 const SAVEPOINT = 'SAVEPOINT holdpost_nested'
 const CONTROL_WORD = /\b(?:begin|start|commit|end|abort|rollback)\b/i
 /** Comments, quoted names and strings, in which a word or a semicolon means nothing. */
-const QUOTED =
+export const QUOTED =
   /--.*|\/\*[\s\S]*?\*\/|\bE'[^'\\]*(?:(?:\\[\s\S]|'')[^'\\]*)*'|'[^']*'|"[^"]*"|(\$(?:[a-z_]\w*)?\$)[\s\S]*?\1/gi
 const CONTROL = /^(?:(begin|start\s+transaction)|(commit|end)|abort|rollback(?!\s+(?:\w+\s+)?to\b))\b(.*)/is
 /** The body of a trigger or a function ends in `; END`. */

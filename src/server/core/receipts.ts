@@ -8,18 +8,14 @@ import { type Outcome, outcomeOf } from './outcome.js'
 import { busy, problem, problemOfFault } from './problems.js'
 import type { Claim, KeyState, StoredReceipt, StoreTransaction, Work } from './store.js'
 
-/** How a batch governs one of its operations. */
+/** How a batch governs one of its operations. It awaits the outcome's `flush`, so the commit may be shared. */
 export interface InBatch {
-  /** The batch will await the outcome's `flush`, so the commit may be shared. */
-  shareCommit: boolean
   /** Called as it begins to wait for the database. Gives how long it may. */
   wait(): number
   /** Called once the database is free. Throws if the operation is to be left for a later batch. */
   start(): void
   /** Called with the handler's answer, before the next operation can get the database. */
   hear(answer: Answer): void
-  /** Throws, and has the operation run again with a commit of its own. */
-  runAgain(): never
 }
 
 export interface Attempt<Tx> {
@@ -38,7 +34,8 @@ export async function runOnce<Tx>(settings: Settings<Tx>, attempt: Attempt<Tx>):
   } catch (error) {
     const fault = settings.store.faultOf?.(error)
     if (!fault) throw error
-    if (fault === 'contention') return outcomeOf(busy('Another transaction got in its way.').answer)
+    if (fault === 'contention')
+      return { ...outcomeOf(busy('Another transaction got in its way.').answer), error }
     // The error may have ended the transaction, so the refusal is stored in a new one.
     const refuse = async () => (await askAnswerError(settings, error)) ?? problemOfFault(fault)
     return { ...(await transact(settings, { ...attempt, run: refuse })), error }
@@ -74,9 +71,6 @@ async function transact<Tx>(settings: Settings<Tx>, attempt: Attempt<Tx>): Promi
       if (!isFinal(answer.status)) return outcomeOf(answer)
       await within(settings, settings.timeoutMs, 'Undoing', transaction.undo())
     }
-    if (answer.startStream && attempt.inBatch) {
-      return outcomeOf(problem('not-batchable', 'The reply is a stream, which a batch cannot carry.'))
-    }
     if (!claim) return await commit(settings, transaction, attempt, outcomeOf(answer))
 
     const { status, headers, body } = answer
@@ -86,7 +80,6 @@ async function transact<Tx>(settings: Settings<Tx>, attempt: Attempt<Tx>): Promi
     return await commit(settings, transaction, attempt, outcomeOf(answer), receipt)
   } finally {
     await transaction.rollback()
-    if (transaction.mustRunAgain) attempt.inBatch?.runAgain()
   }
 }
 
@@ -139,7 +132,7 @@ async function commit<Tx>(
   outcome: Outcome,
   receipt?: StoredReceipt,
 ): Promise<Outcome> {
-  if (inBatch?.shareCommit && transaction.commitLater)
+  if (inBatch && transaction.commitLater)
     return Object.assign(outcome, { flush: transaction.commitLater(receipt) })
   // A store that shares commits may share this one too, and then it can wait for one more handler.
   const turns = claim?.mayShareCommit && transaction.commitLater ? 2 : 1

@@ -113,7 +113,7 @@ export class Service<Tx> {
 
     const keyHeader = header(KEY)
     const claim = keyHeader === undefined ? undefined : parseClaim(user, keyHeader, header(SEND))
-    if (claim) claim.mayShareCommit = entry?.shareCommit ?? route.batch
+    if (claim) claim.mayShareCommit = route.batch
     const key = claim?.key
     caller.key = key
     const conditions = parseConditions(header)
@@ -133,13 +133,7 @@ export class Service<Tx> {
       return await runOnce(settings, {
         claim,
         fingerprint: claim ? fingerprintOf(method, url, Array.isArray(body) ? body : [body]) : ANY_REQUEST,
-        work: {
-          user,
-          route: route.pattern,
-          batched: entry !== undefined,
-          lockedPath,
-          isolation: route.isolation,
-        },
+        work: { user, batched: entry !== undefined, lockedPath, isolation: route.isolation },
         inBatch: entry,
         run: (transaction) => callHandler(settings, call, transaction, handle),
       })

@@ -28,9 +28,7 @@ export type IsolationLevel = (typeof ISOLATION_LEVELS)[number]
 export interface Work {
   /** When transactions have to wait, users should take turns. */
   user: string
-  /** The pattern of its route. */
-  route?: string
-  /** It is part of a batch, which should leave room for other work. */
+  /** It is part of a batch, which should leave room for other work, and not contend with itself. */
   batched?: boolean
   /** Transactions with one path must run one at a time, in all processes. */
   lockedPath?: string | undefined
@@ -63,11 +61,6 @@ export interface Flush {
 /** Ends with `commit`, `commitLater` or `rollback`. From then on every use of `tx` throws. */
 export interface StoreTransaction<Tx> extends KeyState {
   readonly tx: Tx
-  /**
-   * Read after `rollback`, for work in a batch. The transaction was shared, and this part of it was undone for
-   * that reason. The batch drops its answer, and runs it again without `mayShareCommit`.
-   */
-  readonly mustRunAgain?: boolean
   /** Whether `tx` has written. Asked only where `Work` has a `lockedPath`. Without it, the answer is yes. */
   hasWritten?(): boolean | Promise<boolean>
   /** Undoes the writes made through `tx`, even after a failed statement, and keeps the claim. */
@@ -87,8 +80,6 @@ export interface ReceiptStore<Tx> {
    * A database server should end it by itself once it has stalled for `stallMs`.
    */
   begin(claim?: Claim, stallMs?: number, work?: Work): Promise<StoreTransaction<Tx>>
-  /** How many lanes of one batch may wait for the store at once. Default 4. */
-  lanesAtOnce?: number
   /** Names the fault, if this error of a handler or a commit is one. Without it, every error gives 500. */
   faultOf?(error: unknown): DatabaseFault | undefined
   /**

@@ -34,6 +34,13 @@ export async function startStream(stored: Answer, report: (error: unknown) => vo
   }
 }
 
+/** A batch answers with the stored reply. The long work still runs, and its output is read and dropped. */
+export async function drainStream(stored: Answer, report: (error: unknown) => void): Promise<void> {
+  const { stream } = await startStream(stored, report)
+  // `startStream` reports a body that breaks.
+  await stream?.pipeTo(new WritableStream()).catch(() => {})
+}
+
 /** Without these, nginx and compressing middleware hold the pieces back until the stream ends. */
 function unbuffered(headers: Answer['headers']): Answer['headers'] {
   const rules = headers['cache-control']

@@ -1,19 +1,11 @@
 import type { Pool } from 'pg'
-import {
-  type Claim,
-  inTransaction,
-  type ReceiptStore,
-  type StoreTransaction,
-  type Work,
-} from '../core/store.js'
+import { inTransaction, type ReceiptStore } from '../core/store.js'
 import { Connection, ignoreError } from './connection.js'
 import { faultOf } from './faults.js'
-import { Gatherer } from './gatherer.js'
 import { Loan, type PostgresTx } from './loan.js'
 import { prepareSchema } from './schema.js'
-import { MAX_SAVEPOINTS } from './shared-transaction.js'
 import { Slots } from './slots.js'
-import { ReceiptTables, undo } from './tables.js'
+import * as tables from './tables.js'
 
 export type { PostgresTx } from './loan.js'
 export { migrations } from './schema.js'
@@ -45,9 +37,7 @@ export function createPostgresStore({
   }
   // The pool replaces an idle connection that a restart broke, but only if somebody listens.
   if (pool.listenerCount('error') === 0) pool.on('error', ignoreError)
-  const tables = new ReceiptTables(prepare)
   const slots = Slots.of(pool)
-  const gatherer = new Gatherer(pool, beginAlone)
   let preparing: Promise<void> | undefined
 
   async function prepareTables(): Promise<void> {
@@ -69,15 +59,14 @@ export function createPostgresStore({
     return preparing
   }
 
-  async function beginAlone(
-    claim?: Claim,
-    stallMs?: number,
-    work?: Work,
-  ): Promise<StoreTransaction<PostgresTx>> {
-    const connection = await Connection.checkOut(pool, work && (await slots.take(work)))
+  const begin: PostgresStore['begin'] = async (claim, stallMs, work) => {
+    await ready()
+    const connection = await Connection.checkOut(
+      pool,
+      work && (await slots.take(work, claim?.send?.clientId)),
+    )
     try {
       const opened = await tables.begin(connection.client, claim, stallMs, work)
-      const openedAt = performance.now()
       const loan = new Loan(connection.client, opened.isolation)
       const takeBack = () => {
         loan.end()
@@ -91,15 +80,14 @@ export function createPostgresStore({
         hasWritten: () => tables.hasWritten(takeBack()),
         async undo() {
           loan.nested.reset()
-          await undo(takeBack())
+          await tables.undo(takeBack())
         },
         async commit(receipt) {
           loan.end()
           loan.nested.requireSettled()
-          if (receipt && work?.batched) gatherer.noteTrial(work, performance.now() - openedAt)
           const isReplay = claim && !receipt
           if (!isReplay) await tables.endHandler(connection.client, opened)
-          if (claim && receipt) await tables.insert(connection.client, claim, receipt)
+          if (claim && receipt) await tables.insert(connection.client, claim, receipt, prepare)
           await connection.commit()
         },
         rollback() {
@@ -115,12 +103,7 @@ export function createPostgresStore({
 
   const store: PostgresStore = {
     ready,
-    async begin(claim, stallMs, work) {
-      await ready()
-      const mayShare = claim?.mayShareCommit && stallMs !== undefined && work?.batched
-      return mayShare ? gatherer.begin(claim, stallMs, work) : beginAlone(claim, stallMs, work)
-    },
-    lanesAtOnce: MAX_SAVEPOINTS,
+    begin,
     faultOf,
     transaction: (work) => inTransaction(store, work),
     prune: (storedBefore, limit) => inTransaction(store, (tx) => tables.prune(tx, storedBefore, limit)),

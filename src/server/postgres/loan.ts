@@ -9,9 +9,6 @@ import { ISOLATION_LEVELS } from '../core/store.js'
  */
 export type PostgresTx = { connect(): Promise<PostgresTx>; end(): Promise<void> } & PoolClient
 
-/** Hears of each statement that is sent, with what `query` gave for it. */
-type Watch = (sql: string | undefined, result: unknown) => void
-
 /** A client, lent to one handler. One that timed out must not write into the next transaction. */
 export class Loan {
   readonly tx: PostgresTx
@@ -19,7 +16,7 @@ export class Loan {
   readonly #isolation: string
   #hasEnded = false
 
-  constructor(client: PoolClient, isolation: string, watch?: Watch) {
+  constructor(client: PoolClient, isolation: string) {
     this.#isolation = isolation
     const replaced: Record<PropertyKey, unknown> = {
       query: (statement: string | { text?: string }, ...rest: unknown[]): unknown => {
@@ -27,9 +24,7 @@ export class Loan {
         const text = typeof statement === 'string' ? statement : statement?.text
         const control = readControl(text)
         const savepoint = control && this.#asSavepoint(control)
-        const result = Reflect.apply(client.query, client, [savepoint ?? statement, ...rest])
-        watch?.(savepoint ?? text, result)
-        return result
+        return Reflect.apply(client.query, client, [savepoint ?? statement, ...rest])
       },
       connect: async () => this.tx,
       release: () => {},

@@ -2,18 +2,24 @@ import type { Pool } from 'pg'
 import type { Work } from '../core/store.js'
 import { UserQueues } from '../core/user-queues.js'
 
+interface Slot extends Work {
+  clientId: string | undefined
+}
+
 const slotsByPool = new WeakMap<Pool, Slots>()
 
 /**
  * Decides which request gets a connection next. Handlers never get the whole pool: one that also reads
  * through the pool would wait for ever for a connection that only its like can free.
+ *
+ * A device's batched operations run one at a time. Side by side they could deadlock or fail to serialize, and
+ * a handler would run again only because it came in a batch.
  */
 export class Slots {
-  readonly forBatches: number
   readonly #queues = new UserQueues()
-  readonly #lockedPaths = new Set<string | undefined>()
-  #free: number
-  #freeForBatches: number
+  readonly #held = new Set<Slot>()
+  readonly #most: number
+  readonly #mostForBatches: number
 
   static of(pool: Pool): Slots {
     const slots = slotsByPool.get(pool) ?? new Slots(pool.options.max)
@@ -22,32 +28,22 @@ export class Slots {
   }
 
   private constructor(poolSize: number) {
-    this.#free = Math.max(1, Math.floor(poolSize * 0.8))
-    this.forBatches = Math.max(1, Math.floor(poolSize / 2))
-    this.#freeForBatches = this.forBatches
+    this.#most = Math.max(1, Math.floor(poolSize * 0.8))
+    this.#mostForBatches = Math.max(1, Math.floor(poolSize / 2))
   }
 
   /** Resolves with the function that frees the slot. It may be called twice. */
-  take({ user, batched, lockedPath }: Work): Promise<() => void> {
-    let isHeld = false
-    const hold = (wanted: boolean): void => {
-      isHeld = wanted
-      this.#free += wanted ? -1 : 1
-      if (batched) this.#freeForBatches += wanted ? -1 : 1
-      if (wanted && lockedPath !== undefined) this.#lockedPaths.add(lockedPath)
-      else this.#lockedPaths.delete(lockedPath)
-    }
+  take(work: Work, clientId: string | undefined): Promise<() => void> {
+    const slot = { clientId, ...work }
     const free = (): void => {
-      if (!isHeld) return
-      hold(false)
-      this.#queues.sendToBack(user)
+      if (!this.#held.delete(slot)) return
+      this.#queues.sendToBack(slot.user)
       this.#fill()
     }
     return new Promise((resolve) => {
-      this.#queues.add(user, () => {
-        // The database locks the path too, but waiting there would take up a connection.
-        if ((batched && this.#freeForBatches === 0) || this.#lockedPaths.has(lockedPath)) return false
-        hold(true)
+      this.#queues.add(slot.user, () => {
+        if (this.#mustWait(slot)) return false
+        this.#held.add(slot)
         resolve(free)
         return true
       })
@@ -55,7 +51,19 @@ export class Slots {
     })
   }
 
+  #mustWait({ user, clientId, batched, lockedPath }: Slot): boolean {
+    const held = [...this.#held]
+    // The database locks the path too, but waiting there would take up a connection.
+    if (lockedPath !== undefined && held.some((other) => other.lockedPath === lockedPath)) return true
+    if (!batched) return false
+    const batches = held.filter((other) => other.batched)
+    return (
+      batches.length >= this.#mostForBatches ||
+      batches.some((other) => other.user === user && other.clientId === clientId)
+    )
+  }
+
   #fill(): void {
-    while (this.#free > 0 && this.#queues.startNext()) {}
+    while (this.#held.size < this.#most && this.#queues.startNext()) {}
   }
 }

@@ -1,11 +1,12 @@
 import { hash } from 'node:crypto'
-import type { ClientBase, QueryResult, QueryResultRow } from 'pg'
+import type { ClientBase, QueryResult } from 'pg'
 import { StoreError } from '../core/faults.js'
 import { type Claim, type KeyState, NO_FLOOR, type StoredReceipt, type Work } from '../core/store.js'
 import { faultOf } from './faults.js'
 
 /** What a handler may change that would keep the store from its tables. Setting the first resets the second. */
 const SETTINGS = ['session_authorization', 'role', 'search_path'] as const
+const STALL_LIMITS = ['statement_timeout', 'idle_in_transaction_session_timeout']
 
 /** A transaction as it began. */
 interface Opened extends KeyState {
@@ -13,7 +14,7 @@ interface Opened extends KeyState {
   settings: Record<(typeof SETTINGS)[number], string>
 }
 
-export const READ_SETTINGS = [...SETTINGS, 'transaction_isolation']
+const READ_SETTINGS = [...SETTINGS, 'transaction_isolation']
   .map((name) => `current_setting('${name}') AS ${name}`)
   .join(', ')
 
@@ -23,8 +24,9 @@ const HAS_WRITTEN = `SELECT txid_current_if_assigned() IS NOT NULL AND EXISTS (
     AND mode NOT IN ('AccessShareLock', 'RowShareLock')
 ) AS written`
 
-export const COLUMNS = '(user_id, key, client_id, send_number, fingerprint, status, headers, body, stored_at)'
-const INSERT = `INSERT INTO holdpost_receipts ${COLUMNS} VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`
+const INSERT = `INSERT INTO holdpost_receipts
+  (user_id, key, client_id, send_number, fingerprint, status, headers, body, stored_at)
+  VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`
 
 /** Floors are raised in a fixed order, so that two processes that prune together cannot deadlock. */
 const PRUNE = `WITH pruned AS (
@@ -40,111 +42,88 @@ const PRUNE = `WITH pruned AS (
 )
 SELECT count(*) AS count FROM pruned`
 
-export class ReceiptTables {
-  readonly #prepare: boolean
-
-  constructor(prepare: boolean) {
-    this.#prepare = prepare
-  }
-
-  /**
-   * The key's lock only spares a copy from running the handler in vain: the primary key is what allows one
-   * effect. The opening statements share a round trip, which rules out parameters.
-   */
-  async begin(client: ClientBase, claim?: Claim, stallMs?: number, work?: Work): Promise<Opened> {
-    const statements = [work?.isolation ? `BEGIN ISOLATION LEVEL ${work.isolation}` : 'BEGIN']
-    if (stallMs !== undefined) statements.push(limitStalls(stallMs, stallMs))
-    // Two statements, so that the second sees what was committed while the first waited.
-    statements.push(
-      lockStatement(claim, work?.lockedPath),
-      findStatement(client, claim),
-      'SAVEPOINT holdpost',
-    )
-    const results = (await client.query(statements.join(';')).catch((error) => {
-      throw storeError('The transaction could not begin.', error)
-    })) as unknown as QueryResult[]
-    const [locks, row] = results.slice(-3).map(({ rows }) => rows[0])
-    const opened = { isolation: row.transaction_isolation, settings: row }
-    return Object.assign(opened, keyStateOf(row, locks.held === false))
-  }
-
-  async hasWritten(client: ClientBase): Promise<boolean> {
-    return (await client.query(HAS_WRITTEN)).rows[0].written
-  }
-
-  /**
-   * Runs deferred constraints and triggers under the handler's role and search path, and then puts back the
-   * store's. That also keeps a SET without LOCAL from reaching the connection's next user.
-   */
-  async endHandler(client: ClientBase, { settings }: Opened): Promise<void> {
-    const restore = SETTINGS.map((name) => {
-      const value = client.escapeLiteral(settings[name])
-      return `CASE WHEN current_setting('${name}') <> ${value} THEN set_config('${name}', ${value}, false) END`
-    })
-    await client.query(`SET CONSTRAINTS ALL IMMEDIATE; RELEASE holdpost; SELECT ${restore.join(', ')}`)
-  }
-
-  async insert(client: ClientBase, claim: Claim, receipt: StoredReceipt): Promise<void> {
-    const values = valuesOf(claim, receipt)
-    const name = this.#prepare ? 'holdpost_insert' : undefined
-    await client.query({ name, text: INSERT, values }).catch((error) => {
-      throw storeError('The receipt could not be stored.', error)
-    })
-  }
-
-  async prune(client: Pick<ClientBase, 'query'>, storedBefore: number, limit: number): Promise<number> {
-    return Number((await client.query(PRUNE, [storedBefore, limit])).rows[0].count)
-  }
-}
-
-export async function undo(client: ClientBase): Promise<void> {
-  await client.query('ROLLBACK TO SAVEPOINT holdpost')
-}
-
-export function limitStalls(statementMs: number, idleMs: number): string {
-  return `SET LOCAL statement_timeout = ${Math.ceil(statementMs)};
-SET LOCAL idle_in_transaction_session_timeout = ${Math.ceil(idleMs)}`
-}
-
-export function keyStateOf(row: QueryResultRow, running: boolean): KeyState {
+/**
+ * The key's lock only spares a copy from running the handler in vain: the primary key is what allows one
+ * effect. The opening statements share a round trip, which rules out parameters.
+ */
+export async function begin(
+  client: ClientBase,
+  claim?: Claim,
+  stallMs?: number,
+  work?: Work,
+): Promise<Opened> {
+  const statements = [work?.isolation ? `BEGIN ISOLATION LEVEL ${work.isolation}` : 'BEGIN']
+  if (stallMs !== undefined)
+    statements.push(...STALL_LIMITS.map((name) => `SET LOCAL ${name} = ${Math.ceil(stallMs)}`))
+  // Two statements, so that the second sees what was committed while the first waited.
+  statements.push(lockStatement(claim, work?.lockedPath), findStatement(client, claim), 'SAVEPOINT holdpost')
+  const results = (await client.query(statements.join(';')).catch((error) => {
+    throw storeError('The transaction could not begin.', error)
+  })) as unknown as QueryResult[]
+  const [locks, row] = results.slice(-3).map(({ rows }) => rows[0])
   const { fingerprint, status, headers, body, stored_at, floor } = row
   return {
     receipt: status
       ? { fingerprint, status, headers: JSON.parse(headers), body, storedAt: Number(stored_at) }
       : undefined,
     floor: Number(floor ?? NO_FLOOR),
-    running,
+    running: locks.held === false,
+    isolation: row.transaction_isolation,
+    settings: row,
   }
 }
 
-/** In the order of `COLUMNS`. */
-export function valuesOf({ user, key, send }: Claim, receipt: StoredReceipt): unknown[] {
-  const { fingerprint, status, headers, body, storedAt } = receipt
-  return [
-    user,
-    key,
-    send?.clientId,
-    send?.number,
-    fingerprint,
-    status,
-    JSON.stringify(headers),
-    body,
-    storedAt,
-  ]
+export async function hasWritten(client: ClientBase): Promise<boolean> {
+  return (await client.query(HAS_WRITTEN)).rows[0].written
 }
 
-export const keyLockOf = ({ key, user }: Claim): bigint => lockNumber(`${key}\n${user}`)
-export const pathLockOf = (path: string): bigint => lockNumber(`\n${path}`)
+/**
+ * Runs deferred constraints and triggers under the handler's role and search path, and then puts back the
+ * store's. That also keeps a SET without LOCAL from reaching the connection's next user.
+ */
+export async function endHandler(client: ClientBase, { settings }: Opened): Promise<void> {
+  const restore = SETTINGS.map((name) => {
+    const value = client.escapeLiteral(settings[name])
+    return `CASE WHEN current_setting('${name}') <> ${value} THEN set_config('${name}', ${value}, false) END`
+  })
+  await client.query(`SET CONSTRAINTS ALL IMMEDIATE; RELEASE holdpost; SELECT ${restore.join(', ')}`)
+}
+
+export async function insert(
+  client: ClientBase,
+  { user, key, send }: Claim,
+  { fingerprint, status, headers, body, storedAt }: StoredReceipt,
+  prepare: boolean,
+): Promise<void> {
+  const claimed = [user, key, send?.clientId, send?.number]
+  const values = [...claimed, fingerprint, status, JSON.stringify(headers), body, storedAt]
+  const name = prepare ? 'holdpost_insert' : undefined
+  await client.query({ name, text: INSERT, values }).catch((error) => {
+    throw storeError('The receipt could not be stored.', error)
+  })
+}
+
+export async function prune(
+  client: Pick<ClientBase, 'query'>,
+  storedBefore: number,
+  limit: number,
+): Promise<number> {
+  return Number((await client.query(PRUNE, [storedBefore, limit])).rows[0].count)
+}
+
+export async function undo(client: ClientBase): Promise<void> {
+  await client.query('ROLLBACK TO SAVEPOINT holdpost')
+}
 
 /** A copy of a running operation is told so, and does not wait for the path. */
 function lockStatement(claim: Claim | undefined, path: string | undefined): string {
-  const keyLock = claim && keyLockOf(claim)
+  const keyLock = claim && lockNumber(`${claim.key}\n${claim.user}`)
   const held = !claim
     ? '(SELECT true) AS key (held)'
     : claim.wait
       ? `(SELECT true FROM pg_advisory_xact_lock(${keyLock})) AS key (held)`
       : `pg_try_advisory_xact_lock(${keyLock}) AS held`
-  const pathLock = path && `, CASE WHEN held THEN pg_advisory_xact_lock(${pathLockOf(path)})::text END`
+  const pathLock = path && `, CASE WHEN held THEN pg_advisory_xact_lock(${lockNumber(`\n${path}`)})::text END`
   return `SELECT held${pathLock ?? ''} FROM ${held}`
 }
 

@@ -1,4 +1,13 @@
 import type { Database } from 'better-sqlite3'
+import { QUOTED } from '../core/nested-transactions.js'
+
+const OR_ROLLBACK = new RegExp(`${QUOTED.source}|\\b(insert|update)\\s+or\\s+rollback\\b`, 'gi')
+
+/** `OR ROLLBACK` would take the neighbours' writes with it. `OR ABORT` fails in the same cases, and does not. */
+export function withoutRollback(sql: string): string {
+  if (!/rollback/i.test(sql)) return sql
+  return sql.replace(OR_ROLLBACK, (found, _dollarQuote, verb) => (verb ? `${verb} OR ABORT` : found))
+}
 
 /**
  * Gives a test for a schema in which one request's mistake can end the whole SQLite transaction: by a

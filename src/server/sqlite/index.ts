@@ -1,6 +1,7 @@
 import Sqlite, { type Database } from 'better-sqlite3'
 import {
   type Claim,
+  type Flush,
   inTransaction,
   NO_FLOOR,
   type ReceiptStore,
@@ -45,6 +46,7 @@ export interface SqliteStore extends ReceiptStore<SqliteTx> {
 
 /** Work that has taken this long commits at once, and does not also wait for the next handler. */
 const SLOW_MS = 250
+const onDisk: Flush = async () => {}
 
 /** Opens a SQLite database on a connection of its own, in WAL mode with every commit flushed to disk. */
 export function createSqliteStore(options: SqliteStoreOptions): SqliteStore {
@@ -59,9 +61,9 @@ export function createSqliteStore(options: SqliteStoreOptions): SqliteStore {
   const countChanges = database.prepare('SELECT total_changes()').pluck()
   const hasHazards = watchHazards(database)
   let current: SharedCommit | undefined
-  /** A handler's own SQL can be a hazard too, which shows only when it strikes. */
+  /** A hazard that the schema does not show, as in an attached database, is known only once it strikes. */
   let hasSunk = false
-  let mayGather = false
+  let isShareable = false
 
   function start(
     claim: Claim | undefined,
@@ -76,7 +78,7 @@ export function createSqliteStore(options: SqliteStoreOptions): SqliteStore {
       hasSunk ||= !!current?.sankOthers
       beginImmediate.run()
       current = new SharedCommit(database, turns)
-      mayGather = mayShare && !hasSunk && !hasHazards()
+      isShareable = mayShare && !hasSunk && !hasHazards()
     }
     const shared = current
     const state = claim ? tables.find(claim) : { receipt: undefined, floor: NO_FLOOR, running: false }
@@ -89,17 +91,22 @@ export function createSqliteStore(options: SqliteStoreOptions): SqliteStore {
     /** Some errors, such as a full disk, make SQLite drop the whole transaction. */
     function takeBack(): void {
       loan.end()
-      if (ended || !database.inTransaction) throw new Error('The transaction was ended before its commit.')
+      if (ended || loan.isRolledBack || !database.inTransaction)
+        throw new Error('The transaction was ended before its commit.')
     }
 
-    function finish<Result>(receipt: StoredReceipt | undefined, commit: () => Result): Result {
+    /** Commits at once unless the commit may be shared. Then it gives what `share` does. */
+    function finish<Result>(receipt: StoredReceipt | undefined, share: () => Result): Result | undefined {
       takeBack()
       loan.nested.requireSettled()
       if (claim && receipt) tables.insert(claim, receipt)
-      release.run()
+      const commitsNow = !isShareable || loan.defersKeys || isSlow()
+      // The savepoint is still open, so a commit that is refused costs only this handler its writes.
+      if (commitsNow) shared.commit()
+      else release.run()
       ended = true
       try {
-        return commit()
+        return commitsNow ? undefined : share()
       } finally {
         endTurn()
       }
@@ -116,14 +123,8 @@ export function createSqliteStore(options: SqliteStoreOptions): SqliteStore {
         loan.nested.reset()
         rollBackToSavepoint.run()
       },
-      commit: async (receipt) =>
-        finish(receipt, () => (mayGather && !isSlow() ? shared.commitWithArrivals() : shared.commit())),
-      commitLater: (receipt) =>
-        finish(receipt, () => {
-          const flush = shared.commitSoon()
-          if (isSlow()) shared.commitForOthers()
-          return flush
-        }),
+      commit: async (receipt) => finish(receipt, () => shared.commitWithArrivals()),
+      commitLater: (receipt) => finish(receipt, () => shared.commitSoon()) ?? onDisk,
       rollback() {
         if (ended) return
         ended = true
@@ -132,6 +133,8 @@ export function createSqliteStore(options: SqliteStoreOptions): SqliteStore {
           rollBackToSavepoint.run()
           release.run()
           if (!shared.isAwaited) shared.abandon()
+          // The pragma lasts until the commit, and must not reach the next handler.
+          else if (loan.defersKeys) shared.commitForOthers()
         } catch (error) {
           shared.abandon(error)
         } finally {

@@ -1,6 +1,7 @@
-import type { Database, RunResult, Statement } from 'better-sqlite3'
+import Sqlite, { type Database, type RunResult, type Statement } from 'better-sqlite3'
 import { transactionEnded } from '../core/faults.js'
 import { type Control, NestedTransactions, readControl } from '../core/nested-transactions.js'
+import { withoutRollback } from './hazards.js'
 
 const MAX_CACHED_STATEMENTS = 200
 /** These change a statement or keep it busy, so it can no longer be shared. */
@@ -12,6 +13,10 @@ type Method = (...args: unknown[]) => unknown
 interface Loan {
   tx: Database
   nested: NestedTransactions
+  /** The handler has put off its foreign keys until the commit. */
+  defersKeys: boolean
+  /** A statement with `OR ROLLBACK` has failed, so none of the handler's writes may commit. */
+  isRolledBack: boolean
   end(): void
 }
 
@@ -37,7 +42,7 @@ export function lender(database: Database): () => Loan {
     const iterators: Iterator<unknown>[] = []
 
     function requireOpen(): void {
-      if (ended || !database.inTransaction) throw transactionEnded()
+      if (ended || loan.isRolledBack || !database.inTransaction) throw transactionEnded()
     }
 
     function runAsSavepoint(control: Control): RunResult {
@@ -45,7 +50,21 @@ export function lender(database: Database): () => Loan {
       return { changes: 0, lastInsertRowid: 0 }
     }
 
-    function lendStatement(shared: Statement, control: Control | undefined): Statement {
+    function run(asksForRollback: boolean, method: Method, target: unknown, args: unknown[]): unknown {
+      try {
+        return method.apply(target, args)
+      } catch (error) {
+        loan.isRolledBack =
+          asksForRollback && error instanceof Sqlite.SqliteError && error.code.startsWith('SQLITE_CONSTRAINT')
+        throw error
+      }
+    }
+
+    function lendStatement(
+      shared: Statement,
+      control: Control | undefined,
+      asksForRollback: boolean,
+    ): Statement {
       let statement = shared
       const lent: Statement = new Proxy(shared, {
         get(_, name) {
@@ -55,7 +74,7 @@ export function lender(database: Database): () => Loan {
             requireOpen()
             if (control) return runAsSavepoint(control)
             if (statement === shared && MODE_METHODS.has(name)) statement = database.prepare(shared.source)
-            const result = (member as Method).apply(statement, args)
+            const result = run(asksForRollback, member as Method, statement, args)
             if (name === 'iterate') iterators.push(result as Iterator<unknown>)
             return result === statement ? lent : result
           }
@@ -72,23 +91,31 @@ export function lender(database: Database): () => Loan {
           requireOpen()
           // Kysely closes its database in `destroy`.
           if (name === 'close') return tx
-          const control = name === 'prepare' || name === 'exec' ? readControl(args[0]) : undefined
-          if (name === 'prepare') return lendStatement(cached(args[0] as string), control)
+          const [given] = args
+          const isSql = typeof given === 'string' && (name === 'prepare' || name === 'exec')
+          const control = isSql ? readControl(given) : undefined
+          if (isSql) args[0] = withoutRollback(given)
+          const asksForRollback = isSql && args[0] !== given
+          loan.defersKeys ||= typeof given === 'string' && /defer_foreign_keys/i.test(given)
+          if (name === 'prepare') return lendStatement(cached(args[0] as string), control, asksForRollback)
           if (control) return runAsSavepoint(control) && tx
-          const result = (member as Method).apply(database, args)
+          const result = run(asksForRollback, member as Method, database, args)
           return result === database ? tx : result
         }
       },
     })
 
-    return {
+    const loan: Loan = {
       tx,
       nested,
+      defersKeys: false,
+      isRolledBack: false,
       end() {
         ended = true
         // An unfinished iterator keeps the connection busy.
         for (const iterator of iterators.splice(0)) iterator.return?.()
       },
     }
+    return loan
   }
 }

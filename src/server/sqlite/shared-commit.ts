@@ -35,18 +35,16 @@ export class SharedCommit {
     return this.#timer !== undefined || this.#gathering !== undefined
   }
 
-  /** Call it while holding the turn. */
+  /** Call it while holding the turn. If a deferred constraint refuses, the transaction and its savepoints stay open. */
   commit(): void {
-    this.commitForOthers()
-    if (this.#failure) throw this.#failure
+    this.#database.exec('COMMIT')
+    this.#end()
   }
 
   /** A failure goes only to those who await the flush. */
   commitForOthers(): void {
-    if (!this.isOpen) return
     try {
-      this.#database.exec('COMMIT')
-      this.#end()
+      if (this.isOpen) this.commit()
     } catch (error) {
       this.abandon(error)
     }
@@ -67,11 +65,7 @@ export class SharedCommit {
     if (!this.isOpen) return
     this.#end()
     this.sankOthers = this.isAwaited
-    // Among several operations, nobody can tell whose input broke a deferred constraint.
-    this.#failure =
-      cause instanceof Error && !this.sankOthers
-        ? cause
-        : new StoreError('SQLite rolled the transaction back.', cause)
+    this.#failure = new StoreError('SQLite rolled the transaction back.', cause)
     if (this.#database.inTransaction) this.#database.exec('ROLLBACK')
   }
 
