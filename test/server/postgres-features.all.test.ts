@@ -157,6 +157,38 @@ describe.each(['directly', 'through PgBouncer'])('PostgreSQL, reached %s', (way)
     expect(String(app.events[1].error.cause)).toContain("isolation: 'repeatable read'")
   })
 
+  test.each(['this', 'another'])(
+    'a save with a condition waits for one without, in %s process',
+    async (where) => {
+      const first = await start()
+      const second = where === 'this' ? first : first.another()
+      await first.pool.query("INSERT INTO notes VALUES ('1', 1, 'old', 0)")
+      const [entered, finishing] = [gate(), gate()]
+      const save = async ({ tx, checkRevision }, request) => {
+        const [old] = await first.query(tx, 'SELECT revision FROM notes')
+        checkRevision(old)
+        await first.query(
+          tx,
+          'UPDATE notes SET revision = ?, text = ?',
+          old.revision + 1,
+          await request.json(),
+        )
+        entered.open()
+        await finishing.opened
+        return {}
+      }
+      for (const app of new Set([first, second])) app.wrap('PUT /api/saves/1', save)
+      const plain = first.send('PUT', '/api/saves/1', '"plain"')
+      await entered.opened
+      const stale = second.send('PUT', '/api/saves/1', '"stale"', { 'if-match': '"1"' })
+      await expect
+        .poll(async () => (await first.pool.query('SELECT FROM pg_locks WHERE NOT granted')).rowCount)
+        .toBe(1)
+      finishing.open()
+      expect([await plain, await stale].map(summary)).toEqual(['200 stored', '412 conflict stored'])
+    },
+  )
+
   test('a serialization failure is never stored, whatever answerError says', async () => {
     const app = await start({ answerError: () => ({ status: 400 }) })
     const bothRead = gate()
@@ -183,14 +215,20 @@ describe.each(['directly', 'through PgBouncer'])('PostgreSQL, reached %s', (way)
     expect(results.map(summary)).toEqual(Array(220).fill('200 stored'))
   })
 
-  test("a backlog leaves connections free, and another user's batch gets the next that it frees", async () => {
+  test("the backlogs of one user's devices leave connections free, and another user's batch gets the next", async () => {
     const app = await start()
     const running = []
     const finished = gate()
     app.route('slow', () =>
       Promise.race([finished.opened, new Promise((resolve) => running.push(resolve))]).then(() => ({})),
     )
-    const backlog = [1, 2, 3, 4].map(() => app.batch([0, 1, 2, 3].map((lane) => post(lane, 'slow'))))
+    const slow = (device, lane) =>
+      entry(lane, '', '', {
+        method: 'POST',
+        url: '/api/slow',
+        headers: { 'holdpost-send': `${device}/${lane}` },
+      })
+    const backlog = [...'abcdef'].map((device) => app.batch([0, 1, 2, 3].map((lane) => slow(device, lane))))
     await expect.poll(() => running).toHaveLength(5)
     const bob = { authorization: 'Bearer bob' }
     const bobs = app.batch([entry(0, '2', 'batched')], bob)
@@ -199,7 +237,7 @@ describe.each(['directly', 'through PgBouncer'])('PostgreSQL, reached %s', (way)
     running[0]()
     expect((await bobs).map(summary)).toEqual(['200 stored'])
     finished.open()
-    expect((await Promise.all(backlog)).flat().map(summary)).toEqual(Array(16).fill('200 stored'))
+    expect((await Promise.all(backlog)).flat().map(summary)).toEqual(Array(24).fill('200 stored'))
   })
 })
 

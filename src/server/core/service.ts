@@ -121,10 +121,12 @@ export class Service<Tx> {
     const editedAt = Math.max(0, Math.floor(receivedAt) - (conditions.ageMs ?? 0))
     const call = { route, conditions, user, params, key, editedAt }
     // Two spellings of one id, such as a UUID's, must get one lock.
-    const lockedPath =
-      route.revisions && isConditional(conditions)
-        ? url.pathname.replace(/[^/]*%[^/]*/g, decodeSegment).toLowerCase()
-        : undefined
+    const path = route.revisions
+      ? url.pathname.replace(/[^/]*%[^/]*/g, decodeSegment).toLowerCase()
+      : undefined
+    const lockedPath = isConditional(conditions) ? path : undefined
+    // A POST's path names a collection, and no record whose revision it could change.
+    const writtenPath = lockedPath === undefined && method !== 'POST' ? path : undefined
 
     const meter = incoming.meter ?? this.meterFor(route, header, user)
     try {
@@ -133,7 +135,7 @@ export class Service<Tx> {
       return await runOnce(settings, {
         claim,
         fingerprint: claim ? fingerprintOf(method, url, Array.isArray(body) ? body : [body]) : ANY_REQUEST,
-        work: { user, batched: entry !== undefined, lockedPath, isolation: route.isolation },
+        work: { user, batched: entry !== undefined, lockedPath, writtenPath, isolation: route.isolation },
         inBatch: entry,
         run: (transaction) => callHandler(settings, call, transaction, handle),
       })

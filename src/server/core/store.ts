@@ -32,6 +32,8 @@ export interface Work {
   batched?: boolean
   /** Transactions with one path must run one at a time, in all processes. */
   lockedPath?: string | undefined
+  /** It may run beside others that write this path, but not beside one that has it as `lockedPath`. */
+  writtenPath?: string | undefined
   /** The least that the transaction needs. */
   isolation?: IsolationLevel | undefined
 }

@@ -51,10 +51,11 @@ export class Slots {
     })
   }
 
-  #mustWait({ user, clientId, batched, lockedPath }: Slot): boolean {
+  #mustWait({ user, clientId, batched, lockedPath, writtenPath }: Slot): boolean {
     const held = [...this.#held]
+    const path = lockedPath ?? writtenPath
     // The database locks the path too, but waiting there would take up a connection.
-    if (lockedPath !== undefined && held.some((other) => other.lockedPath === lockedPath)) return true
+    if (path !== undefined && held.some((other) => other.lockedPath === path)) return true
     if (!batched) return false
     const batches = held.filter((other) => other.batched)
     return (

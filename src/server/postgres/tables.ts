@@ -56,7 +56,7 @@ export async function begin(
   if (stallMs !== undefined)
     statements.push(...STALL_LIMITS.map((name) => `SET LOCAL ${name} = ${Math.ceil(stallMs)}`))
   // Two statements, so that the second sees what was committed while the first waited.
-  statements.push(lockStatement(claim, work?.lockedPath), findStatement(client, claim), 'SAVEPOINT holdpost')
+  statements.push(lockStatement(claim, work), findStatement(client, claim), 'SAVEPOINT holdpost')
   const results = (await client.query(statements.join(';')).catch((error) => {
     throw storeError('The transaction could not begin.', error)
   })) as unknown as QueryResult[]
@@ -116,14 +116,16 @@ export async function undo(client: ClientBase): Promise<void> {
 }
 
 /** A copy of a running operation is told so, and does not wait for the path. */
-function lockStatement(claim: Claim | undefined, path: string | undefined): string {
+function lockStatement(claim: Claim | undefined, work: Work | undefined): string {
   const keyLock = claim && lockNumber(`${claim.key}\n${claim.user}`)
   const held = !claim
     ? '(SELECT true) AS key (held)'
     : claim.wait
       ? `(SELECT true FROM pg_advisory_xact_lock(${keyLock})) AS key (held)`
       : `pg_try_advisory_xact_lock(${keyLock}) AS held`
-  const pathLock = path && `, CASE WHEN held THEN pg_advisory_xact_lock(${lockNumber(`\n${path}`)})::text END`
+  const path = work?.lockedPath ?? work?.writtenPath
+  const lock = work?.lockedPath ? 'pg_advisory_xact_lock' : 'pg_advisory_xact_lock_shared'
+  const pathLock = path && `, CASE WHEN held THEN ${lock}(${lockNumber(`\n${path}`)})::text END`
   return `SELECT held${pathLock ?? ''} FROM ${held}`
 }
 
