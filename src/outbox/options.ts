@@ -72,7 +72,15 @@ export interface VerdictEvent {
 
 type AboutOperation = Omit<SentOperation, 'value'>
 
-export type OutboxEvent = { at: number; deviceId?: string } & (
+export type OutboxEvent = {
+  at: number
+  /** These three are there once the storage has been read. */
+  deviceId?: string
+  /** How many operations are unsettled, and how long the oldest has waited. */
+  queueDepth?: number
+  queueAgeMs?: number
+} & (
+  | ({ type: 'submit' } & AboutOperation)
   | ({ type: 'attempt'; retryCount: number } & AboutOperation)
   | ({ type: 'verdict' } & AboutOperation & VerdictEvent)
   | ({ type: 'review'; reason: ReviewReason; cause: ReviewCause } & AboutOperation)
@@ -165,6 +173,6 @@ export interface OutboxOptions {
   taskState?: (reply: ParsedReply, operation: SentOperation) => Awaitable<TaskState | undefined>
   /** What it can send beyond plain requests. Give a service worker the same list. */
   capabilities?: readonly Capability[]
-  /** Told of each attempt, verdict and change of link, without bodies, for the app's monitoring. */
+  /** Told of each submit, attempt, verdict and change of link, without bodies, for the app's monitoring. */
   onEvent?: (event: OutboxEvent) => unknown
 }

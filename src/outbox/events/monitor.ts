@@ -9,7 +9,9 @@ import type { Database } from '../store/database.js'
 import type { Notifier } from './notifier.js'
 
 type Described = Pick<OperationRecord, 'operationId' | 'entityId' | 'method' | 'url' | 'version' | 'meta'>
-type WithoutDevice<Event> = Event extends unknown ? Omit<Event, 'at' | 'deviceId'> : never
+type WithoutDevice<Event> = Event extends unknown
+  ? Omit<Event, 'at' | 'deviceId' | 'queueDepth' | 'queueAgeMs'>
+  : never
 
 interface MonitorParts {
   settings: Pick<Settings, 'onEvent'>
@@ -38,6 +40,7 @@ export class Monitor {
     })
     let isFirst = true
     database.commits.listen(({ meta: { counts }, news }) => {
+      for (const operation of news.inserted ?? []) this.#tell({ type: 'submit', ...described(operation) })
       for (const receipt of news.receipts) {
         const { outcome, response, operationId } = receipt
         this.#told.delete(operationId)
@@ -90,19 +93,21 @@ export class Monitor {
     }
   }
 
-  /** Later, so that a hook that is slow or throws holds nothing up. */
-  #tell(event: WithoutDevice<OutboxEvent>): void {
+  /** Later, so that a hook that is slow or throws holds nothing up, and the totals are those after the event. */
+  async #tell(event: WithoutDevice<OutboxEvent>): Promise<void> {
     const { settings, clock, notifier } = this.#parts
-    const whole = { ...event, at: clock.now(), deviceId: notifier.latest?.clientId } as OutboxEvent
-    Promise.resolve(whole)
-      .then(settings.onEvent)
-      .then(
-        () => whole.type !== 'problem' && notifier.report('onEvent'),
-        // Its own failure is a problem, and so an event that would fail in turn.
-        (error) =>
-          whole.type !== 'problem' &&
-          notifier.report('onEvent', `The onEvent option failed: ${messageOf(error)}`),
-      )
+    const at = clock.now()
+    await undefined
+    const { clientId: deviceId, counts, oldestAt } = notifier.latest ?? {}
+    const queue = counts && { queueDepth: counts.queued, queueAgeMs: Math.max(0, at - (oldestAt ?? at)) }
+    let problem: string | undefined
+    try {
+      await settings.onEvent?.({ ...event, at, deviceId, ...queue })
+    } catch (error) {
+      problem = `The onEvent option failed: ${messageOf(error)}`
+    }
+    // The hook's own failure is a problem, and so an event that would fail in turn.
+    if (event.type !== 'problem') notifier.report('onEvent', problem)
   }
 }
 

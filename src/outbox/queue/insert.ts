@@ -12,7 +12,8 @@ export type WholeOperation = OperationRecord & { payload: Payload }
 export function insert(tx: Transaction, lane: Lane, operation: WholeOperation): void {
   const { operationId } = operation
   tx.operations.add(operation)
-  tx.news.inserted = true
+  tx.news.inserted ??= []
+  tx.news.inserted.push(operation)
   tx.meta.oldest ??= { operationId, createdAt: operation.createdAt }
   tx.meta.origins[originOf(operation.url)] ??= 0
   if (operation.dependsOn) tx.meta.dependants++

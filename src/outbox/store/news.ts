@@ -1,4 +1,4 @@
-import type { ReceiptRecord } from '../../core/records.js'
+import type { OperationRecord, ReceiptRecord } from '../../core/records.js'
 
 /** What a transaction did, for those who listen once it has committed. */
 export class News {
@@ -9,6 +9,6 @@ export class News {
   readonly renamed: [from: string, to: string][] = []
   /** A lane has become ready since the runner last looked. */
   runnable = false
-  /** An operation has entered the queue. */
-  inserted = false
+  /** The operations that have entered the queue, if any has. */
+  inserted?: OperationRecord[]
 }

@@ -228,6 +228,7 @@ describe('onEvent', () => {
     const { operationId } = await outbox.submit(note({ text: 'secret' }, { url: '/notes/1?secret' }))
     await outbox.flush()
     expect(events).toMatchObject([
+      { type: 'submit', operationId },
       { type: 'attempt', operationId, retryCount: 0, version: 3 },
       { type: 'link', link: 'online' },
       { type: 'verdict', operationId, verdict: 'retry', cause: 'server_error', status: 501 },
