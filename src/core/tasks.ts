@@ -1,11 +1,13 @@
-import { field, parseJson } from './json.js'
+import { field, keysOf, parseJson } from './json.js'
 import type { Reply, TaskState } from './types.js'
 
 export const TASK_STATES: readonly TaskState[] = ['running', 'done', 'failed']
 
-const NAMED: [TaskState, RegExp][] = [
-  ['done', /^(done|succe(ss|eded|ssful)|complete|completed|finished|ready)$/i],
-  ['failed', /^(fail(ed|ure)|error(ed)?|cancell?ed|aborted|expired)$/i],
+/** The known words for each of `TASK_STATES`, in its order. */
+const WORDS = [
+  /^(running|pending|queued|waiting|scheduled|accepted|started|active|processing|in.?progress)$/i,
+  /^(done|succe(ss|eded|ssful)|completed?|finished|ready)$/i,
+  /^(fail(ed|ure)|error(ed)?|cancell?ed|aborted|expired)$/i,
 ]
 
 /** A redirect that keeps the end of the path, as for a slash, a scheme or a prefix, has only moved the task. */
@@ -14,13 +16,34 @@ export function leadsToResult({ redirected, redirectedTo }: Reply, taskUrl: stri
   return !!redirected && (!redirectedTo || endOf(redirectedTo) !== endOf(taskUrl))
 }
 
-/** The default `taskState`, for a success from a task's URL: by its status, or by the state that its JSON names. */
-export function taskStateOf(reply: Reply, taskUrl: string): TaskState {
-  if (reply.status === 202) return 'running'
+/**
+ * The default `taskState`, for a success from a task's URL. Done needs evidence: `unknown` is a word that may
+ * yet change to a known one, and `unclear` is a shape that only the app can read.
+ */
+export function taskStateOf(reply: Reply, taskUrl: string): TaskState | 'unknown' | 'unclear' {
+  const isAccepted = reply.status === 202
   // The result's own fields say nothing of the task.
-  const json = leadsToResult(reply, taskUrl) ? undefined : parseJson(reply.body)
-  const named = field(json, 'status') ?? field(json, 'state')
-  if (typeof named === 'string') return NAMED.find(([, pattern]) => pattern.test(named))?.[0] ?? 'running'
-  if (field(json, 'done') === false) return 'running'
-  return field(json, 'error') ? 'failed' : 'done'
+  if (leadsToResult(reply, taskUrl)) return isAccepted ? 'running' : 'done'
+  const json = parseJson(reply.body)
+  const [own] = statesIn(json)
+  if (isAccepted) return own === 'failed' ? own : 'running'
+  if (own !== 'done') return own ?? 'unclear'
+  // An operation of Google's APIs fails as `{ done: true, error }`. Beside a word, an error may be about a part.
+  if (hasError(json)) return field(json, 'done') ? 'failed' : 'unclear'
+  // `{ status: 'success', data: { status: 'running' } }` says only that the poll succeeded.
+  return [json, field(json, 'data')].flatMap(statesIn).every((state) => state === own) ? own : 'unclear'
+}
+
+function statesIn(json: unknown): (TaskState | 'unknown')[] {
+  const done = field(json, 'done')
+  return [field(json, 'status'), field(json, 'state'), done === false ? 'running' : done === true && 'done']
+    .filter((word) => typeof word === 'string')
+    .map((word) => TASK_STATES[WORDS.findIndex((known) => known.test(word))] ?? 'unknown')
+}
+
+function hasError(json: unknown): boolean {
+  return keysOf(json).some((key) => {
+    const value = /^errors?(_?message)?$/i.test(key) && field(json, key)
+    return value && Object.keys(typeof value === 'object' ? value : [value]).length
+  })
 }

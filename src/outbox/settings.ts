@@ -1,6 +1,7 @@
 import type { Backoff } from '../core/backoff.js'
 import { demand, demandKnown } from '../core/errors.js'
 import { SERVER_FIELDS } from '../core/read-back.js'
+import { originOf } from '../core/urls.js'
 import type { Capability, OutboxOptions, WhenQueued } from './options.js'
 import type { Ports } from './ports.js'
 
@@ -76,6 +77,21 @@ export function parseUrl(url: string | URL, baseUrl: string): URL | undefined {
   } catch {
     return undefined
   }
+}
+
+/**
+ * Where a reply from `from` says to go on, or else words that name its `Location` and why that cannot work.
+ * An origin that is not listed gets no credentials, and is most often the server's own behind a proxy.
+ */
+export function followLocation(
+  location: string,
+  from: string,
+  origins: string[],
+): { url: string } | { problem: string } {
+  const [url = location] = parseUrl(location, from)?.href.split('#') ?? []
+  return [originOf(from), ...origins].includes(originOf(url))
+    ? { url }
+    : { problem: `The server gave the URL ${url}, whose origin is not in the origins option.` }
 }
 
 export function httpUrl(url: unknown, baseUrl: string, name: string): URL {

@@ -62,6 +62,98 @@ test.each([
   expect(rig.posts()).toEqual(['POST /searches'])
 })
 
+async function fateAfter(answer, durationMs = 60_000) {
+  const rig = Object.assign(taskRig(), {
+    job: () => (answer instanceof Response ? answer.clone() : Response.json(answer)),
+  })
+  const { operationId } = await rig.outbox.submit(search)
+  await rig.outbox.submit({ entityId: 'next', method: 'POST', url: '/next', dependsOn: operationId })
+  await rig.device.clock.advance(durationMs)
+  const [task] = await rig.outbox.list({ operationId })
+  return { rig, task, operationId, isNextSent: rig.posts().includes('POST /next') }
+}
+
+test.each([
+  { status: 'COMPLETED', error: null },
+  { state: 'SUCCESS', status: 200, errors: [] },
+  { status: 'succeeded', error: {}, errorMessage: '', data: { hits: 3 } },
+  { done: true, response: {} },
+])('%j is done', async (answer) => {
+  expect(await fateAfter(answer)).toMatchObject({ task: undefined, isNextSent: true })
+})
+
+test.each([
+  { data: { status: 'running' } },
+  { status: 'completed', error: 'Row 7 has no date' },
+  { status: 'completed', errors: [{ row: 7 }] },
+  { state: 'done', error_message: 'No index' },
+  { status: 'success', data: { state: 'running' } },
+  { status: 'success', done: false },
+  { error: 'Not ready' },
+  { progress: 40 },
+  [],
+  new Response('running'),
+  new Response(null, { status: 204 }),
+])('%j is not done, and its review names taskState', async (answer) => {
+  const { task, isNextSent } = await fateAfter(answer)
+  const explanation = expect.stringContaining('taskState')
+  expect(task.review).toMatchObject({ reason: 'outcome_unknown', cause: 'task_unclear', explanation })
+  expect(isNextSent).toBe(false)
+})
+
+test.each([
+  { done: true, error: { message: 'No index' } },
+  Response.json({ state: 'failed' }, { status: 202 }),
+])('%j has failed', async (answer) => {
+  expect((await fateAfter(answer)).task.review).toMatchObject({ cause: 'task_failed' })
+})
+
+test.each([{ status: 'IN_PROGRESS' }, { status: 'running', error: 'Trying again' }, { done: false }])(
+  '%j is running, however long',
+  async (answer) => {
+    const { task } = await fateAfter(answer, 600_000)
+    expect(task).toMatchObject({ stuck: false, review: undefined, waitingFor: { cause: 'task' } })
+  },
+)
+
+test('an unknown word shows as stuck, and the task is still followed to its end', async () => {
+  const { rig, task, operationId, isNextSent } = await fateAfter({ status: 'timed_out' }, 600_000)
+  expect([task.stuck, task.lastError, isNextSent]).toEqual([
+    true,
+    expect.stringMatching(/taskState.*timed_out/),
+    false,
+  ])
+  rig.job = () => Response.json({ status: 'done' })
+  await rig.device.clock.advance(60_000)
+  expect((await rig.outbox.receipt(operationId)).outcome).toBe('committed')
+})
+
+const acceptedAt = (location) => () => new Response(null, { status: 202, headers: { location } })
+
+test.each([
+  'http://app.test/jobs/9',
+  'https://10.0.0.7:3000/jobs/9',
+  'https://ann:pw@app.test/jobs/9',
+  'ftp://app.test/jobs/9',
+  'https://',
+])('the Location %s cannot work, and a review names it', async (location) => {
+  const outbox = deviceFor(acceptedAt(location), {}, { baseUrl: 'https://app.test/' }).open()
+  await outbox.submit(search)
+  expect((await reviewOf(outbox)).review).toMatchObject({
+    reason: 'outcome_unknown',
+    cause: 'unusable_url',
+    explanation: expect.stringContaining(location),
+  })
+})
+
+test('a Location on a listed origin is followed', async () => {
+  const rig = taskRig({ origins: ['https://jobs.test'] }, acceptedAt('https://jobs.test/jobs/9'))
+  rig.job = () => Response.json({ status: 'done' })
+  const { operationId } = await rig.outbox.submit(search)
+  await rig.device.clock.advance(60_000)
+  expect((await rig.outbox.receipt(operationId)).outcome).toBe('committed')
+})
+
 test('a task with no Location goes to a review that names it', async () => {
   const { outbox } = taskRig({}, () => new Response(null, { status: 202 }))
   await outbox.submit(search)

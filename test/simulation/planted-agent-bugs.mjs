@@ -51,6 +51,13 @@ export const AGENT_BUGS = {
     find: 'endOf(redirectedTo) !== endOf(taskUrl)',
     replace: 'true',
   },
+  'an-unclear-task-is-done': {
+    scenario,
+    check: 'tasks',
+    file: 'src/core/tasks.ts',
+    find: "own ?? 'unclear'",
+    replace: "own ?? 'done'",
+  },
   'dependants-leave-at-the-202': {
     scenario,
     check: 'tasks',

@@ -140,7 +140,7 @@ describe.each(DATABASES)('the workbench API on %s', (kind) => {
     expect((await bob.send('GET', 'documents/plan')).status).toBe(404)
     for (const list of ['documents', 'labels', 'tasks']) expect(await bob.get(list)).toEqual([])
     const { id } = await (await bob.send('POST', 'tasks', { query: 'secret' })).json()
-    await expect.poll(() => bob.get(`tasks/${id}`)).toEqual({ id, query: 'secret', hits: [] })
+    await expect.poll(() => bob.get(`tasks/${id}`)).toEqual({ id, query: 'secret', hits: [], status: 'done' })
     expect((await ann.send('GET', `tasks/${id}`)).status).toBe(404)
     for (const method of ['GET', 'PUT', 'DELETE']) {
       expect((await fetch(`${workbench.url}/api/documents/plan`, { method })).status).toBe(401)

@@ -15,7 +15,7 @@ const INSERT = `
 
 const taskOf = ({ id, query, hits }: Row): Task => ({ id, query, hits: JSON.parse(hits) ?? undefined })
 
-/** A task's job row commits with its receipt. The client then reads its `Location` until that is no 202. */
+/** A task's job row commits with its receipt. The client then reads its `Location` until that says `done`. */
 export function addTasks<Tx>({ app, holdpost, database }: Services<Tx>): void {
   const wakeWorker = startTaskWorker(database)
 
@@ -46,7 +46,7 @@ export function addTasks<Tx>({ app, holdpost, database }: Services<Tx>): void {
     )
     if (!row) return problem(404, 'The server does not have this task.')
     const task = taskOf(row)
-    if (task.hits) return c.json(task)
+    if (task.hits) return c.json({ ...task, status: 'done' })
     // The process that took the job may have died.
     wakeWorker()
     return c.json(task, 202, { 'Retry-After': '1' })

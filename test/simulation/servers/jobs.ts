@@ -24,7 +24,15 @@ const FAILED = json({ status: 'failed', error: 'No index' })
 
 const WAYS_TO_ANSWER: Job['answers'][] = [
   (state) => (state === 'failed' ? FAILED : json({ status: state })),
-  (state) => (state === 'failed' ? FAILED : json({}, state === 'running' ? 202 : 200)),
+  (state) =>
+    state === 'failed' ? FAILED : state === 'running' ? json({}, 202) : json({ state: 'completed' }),
+  // Only the app could read these.
+  (state) => json({ data: { status: state } }),
+  (state) =>
+    json({
+      status: state === 'running' ? 'indexing' : 'completed',
+      errors: state === 'failed' ? ['No index'] : [],
+    }),
   (state) => json({ done: state !== 'running', error: state === 'failed' ? 'No index' : undefined }),
   // A 303 to the result, whose `status` is its own business.
   (state, path) =>

@@ -3,30 +3,29 @@ import { retryAfterMs } from '../../../core/backoff.js'
 import { explain, leadsToSignIn } from '../../../core/replies.js'
 import { reviewFor } from '../../../core/reviews.js'
 import { leadsToResult, taskStateOf } from '../../../core/tasks.js'
-import type { Reply, Review } from '../../../core/types.js'
+import type { Reply, Review, ReviewCause } from '../../../core/types.js'
 import { NoReply } from '../../guard/exchange.js'
 import type { Ending } from '../../ledger/finish.js'
-import { parseUrl } from '../../settings.js'
+import { followLocation } from '../../settings.js'
 import type { Verdict } from '../flights.js'
-import type { Sending } from '../sending/sending.js'
+import type { Courier, Sending } from '../sending/sending.js'
 import { createdIdIn, revisionIn, taskStateFor } from './hooks.js'
 
 /** The verdict on a 202 to a task: its `Location` is followed from now on. */
 export function taskAccepted({ item, courier }: Sending, reply: Reply): Verdict {
   const { location } = reply.headers
-  const url = location ? parseUrl(location, reply.redirectedTo ?? item.url) : undefined
-  if (!url || !/^https?:$/.test(url.protocol))
-    return {
-      review: { ...reviewFor('outcome_unknown', 'no_task_location'), response: reply },
-      health: 'served',
-    }
-  url.hash = ''
-  return {
-    taskUrl: url.href,
+  const inReview = (cause: ReviewCause, words?: string): Verdict => ({
+    review: { ...reviewFor('outcome_unknown', cause, words), response: reply },
     health: 'served',
-    status: 202,
-    retryAfterMs: retryAfterMs(reply.headers, courier.ports.clock.now()),
-  }
+  })
+  if (!location) return inReview('no_task_location')
+  const next = followLocation(location, reply.redirectedTo ?? item.url, courier.settings.origins)
+  if (!('url' in next)) return inReview('unusable_url', next.problem)
+  return { taskUrl: next.url, health: 'served', ...heardIn(courier, reply) }
+}
+
+function heardIn({ ports }: Courier, { status, headers }: Reply): Pick<Verdict, 'status' | 'retryAfterMs'> {
+  return { status, retryAfterMs: retryAfterMs(headers, ports.clock.now()) }
 }
 
 /**
@@ -42,7 +41,7 @@ export async function pollTask(sending: Sending): Promise<Verdict> {
     if (!(error instanceof NoReply)) throw error
     return { error: `No reply: ${error.message}`, failure: 'no_reply', health: 'failed' }
   }
-  const heard = { status: reply.status, retryAfterMs: retryAfterMs(reply.headers, courier.ports.clock.now()) }
+  const heard = heardIn(courier, reply)
   const inReview = (review: Review): Verdict => ({ ...heard, review: { ...review, response: reply } })
   const error = explain(reply)
   const answer = leadsToSignIn(reply, item.url)
@@ -57,13 +56,11 @@ export async function pollTask(sending: Sending): Promise<Verdict> {
   if (state === 'running') return { ...heard, taskUrl: item.url }
   if (state === 'failed') return inReview(reviewFor('rejected', 'task_failed', error))
   if (state === 'done') return { ...heard, ending: await endingOf(sending, reply) }
-  if (answer === 'gone') return inReview(reviewFor('outcome_unknown', 'forgotten'))
-  return {
-    ...heard,
-    error: `${reply.status}: ${error}`,
-    failure: answer === 'server_error' ? answer : 'odd_answer',
-    health: 'failed',
-  }
+  if (state === 'unclear') return inReview(reviewFor('outcome_unknown', 'task_unclear'))
+  if (state) return { ...heard, error: `Only the taskState option can read ${error}`, failure: 'odd_answer' }
+  if (answer === 'gone') return inReview(reviewFor('outcome_unknown', 'forgotten', `${item.url} is gone.`))
+  const failure = answer === 'server_error' ? answer : 'odd_answer'
+  return { ...heard, error: `${reply.status}: ${error}`, failure, health: 'failed' }
 }
 
 async function endingOf(sending: Sending, response: Reply): Promise<Ending> {
