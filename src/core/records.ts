@@ -51,6 +51,8 @@ export interface Meta {
   trusted?: string[]
   /** In store time: when the link last came back. */
   liveSince?: number
+  /** No receipt still holds a sign-in that format 1 stored. */
+  hasNoOldSecrets?: boolean
   /** A lane waits for an operation that was submitted later, so a cycle is possible. */
   waitsAhead?: boolean
   /** Store time is wall time plus `clockShift`, which grows so that store time never steps back. */
@@ -206,8 +208,8 @@ export interface Attempt {
   lapse?: Lapse
   /** The server has accepted it as a task, which is followed at this URL. */
   task?: { url: string; polls: number }
-  /** Where its file is being uploaded, and how much of it the server is known to have. */
-  progress?: { url: string; sentBytes: number }
+  /** Where its file is being uploaded, how much of it the server is known to have, and how it refused the next chunk. */
+  progress?: { url: string; sentBytes: number; refusal?: string }
   /** Its revision goes without what a compressing proxy added. */
   plainRevision?: boolean
   /** The last answer, where a `fetch` caller should get it though it settled nothing. */

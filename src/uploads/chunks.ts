@@ -1,6 +1,7 @@
 /** A file is stored one chunk at a time, so that little of it is ever in memory. */
 import { HoldpostError, ignore, messageOf } from '../core/errors.js'
 import type { OperationRecord } from '../core/records.js'
+import type { OutboxExtension } from '../outbox/extension.js'
 import type { Work } from '../outbox/store/database.js'
 import type { Transaction } from '../outbox/store/transaction.js'
 
@@ -30,6 +31,27 @@ function drop(tx: Transaction, id: string): void {
   tx.extras.delete(['file', id])
 }
 
+/** Drops the chunks whose tab has gone, and gives the marks of the rest. */
+async function dropExpired(tx: Transaction, among?: Unowned[]): Promise<Unowned[]> {
+  const all = await tx.extras.under<Unowned>(['unowned'])
+  const marks = all.filter(({ id }) => among?.some((mark) => mark.id === id) ?? true)
+  for (const { id, until } of marks) if (until <= tx.time.now) drop(tx, id)
+  return marks.filter(({ until }) => until > tx.time.now)
+}
+
+/**
+ * For an outbox that opens. What a reload has just left looks like another tab's work, so it is looked at
+ * again once its time is up. After a failure, the next opening tries again.
+ */
+export function dropAbandonedChunks(outbox: OutboxExtension, among?: Unowned[]): void {
+  const { write, ports, closing } = outbox
+  write((tx) => dropExpired(tx, among)).then((left) => {
+    if (!left.length || closing.aborted) return
+    const stop = ports.clock.after(UNOWNED_MS, () => dropAbandonedChunks(outbox, left))
+    closing.addEventListener('abort', stop)
+  }, ignore)
+}
+
 async function readPart(file: Blob, from: number, length: number): Promise<ArrayBuffer> {
   try {
     return await file.slice(from, from + length).arrayBuffer()
@@ -47,8 +69,7 @@ export async function storeChunks<Result>(
 ): Promise<Result> {
   try {
     await write(async (tx) => {
-      for (const other of await tx.extras.under<Unowned>(['unowned']))
-        if (other.until <= tx.time.now) drop(tx, other.id)
+      await dropExpired(tx)
       keepUnowned(tx, id)
     })
     for (let from = 0; from < size; from += chunkBytes) {

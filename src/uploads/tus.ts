@@ -3,15 +3,17 @@
 import { isAtLastChunk } from '../core/chunks.js'
 import { parseJson } from '../core/json.js'
 import type { Attempt } from '../core/records.js'
-import { isGone } from '../core/replies.js'
+import { explain, isGone } from '../core/replies.js'
+import { hasStrikesLeft } from '../core/retry.js'
 import { reviewFor, UNREADABLE } from '../core/reviews.js'
-import type { Reply } from '../core/types.js'
+import type { Reply, ReviewCause } from '../core/types.js'
+import { extensionOf } from '../outbox/extension.js'
 import type { Capability } from '../outbox/options.js'
 import type { Verdict } from '../outbox/runner/flights.js'
 import type { Heard } from '../outbox/runner/judging/judge.js'
 import type { Carrier, Step } from '../outbox/runner/sending/capabilities.js'
-import { parseUrl } from '../outbox/settings.js'
-import { readChunk, type StoredFile } from './chunks.js'
+import { followLocation } from '../outbox/settings.js'
+import { dropAbandonedChunks, readChunk, type StoredFile } from './chunks.js'
 
 type Progress = NonNullable<Attempt['progress']>
 
@@ -22,11 +24,15 @@ const NO_LOCATION =
 const NO_OFFSET =
   'The server gave no Upload-Offset that fits this file. Across origins, list Upload-Offset in Access-Control-Expose-Headers.'
 const FORGOTTEN = 'The server no longer has this upload. Sending it again starts from the first byte.'
-/** The offset was stale, an earlier request still holds the upload, or the chunk arrived damaged. */
-const PASSING_STATUSES = [409, 423, 460]
+const NO_PROGRESS = 'The server took none of the chunk.'
+/** An earlier request still holds the upload. */
+const LOCKED = 423
+/** The offset was stale, or the chunk arrived damaged. Neither lasts, unless it is a refusal. */
+const ODD_STATUSES = [409, 460]
 
 const carrier: Carrier = {
   name: 'upload',
+  opened: (outbox) => dropAbandonedChunks(extensionOf(outbox)),
   async attempt(step) {
     const { file } = step.operation
     if (!file) return { review: UNREADABLE }
@@ -58,53 +64,86 @@ async function create(step: Step, { size }: StoredFile): Promise<Verdict> {
   const heard = await ask(step, 'POST', step.url, headers)
   const { reply } = heard
   if (heard.answer !== 'success' || !reply) return failed(step, heard, { doubt: false, unsent: true })
-  const url = reply.headers.location ? parseUrl(reply.headers.location, step.url) : undefined
-  if (!url || !/^https?:$/.test(url.protocol))
-    return { review: { ...reviewFor('rejected', 'no_created_id', NO_LOCATION), response: reply } }
-  url.hash = ''
-  return reached(step, size, { url: url.href, sentBytes: 0 }, reply)
+  const inReview = (cause: ReviewCause, words: string): Verdict => ({
+    // An empty file is whole once it is created.
+    review: { ...reviewFor(size ? 'rejected' : 'outcome_unknown', cause, words), response: reply },
+  })
+  const { location } = reply.headers
+  if (!location) return inReview('no_created_id', NO_LOCATION)
+  const next = followLocation(location, reply.redirectedTo ?? step.url, step.origins)
+  if (!('url' in next)) return inReview('unusable_url', next.problem)
+  return reached(step, size, { url: next.url, sentBytes: 0 }, reply)
 }
 
 async function resume(step: Step, file: StoredFile, progress: Progress): Promise<Verdict> {
-  const { url, sentBytes } = progress
   const { inDoubt, lastError } = step.attempt
-  const isLast = isAtLastChunk(file, step.attempt)
-
-  /** Gives nothing if the server is where it was known to be. */
-  const verdictOn = async (
-    heard: Heard,
-    wasWhole: boolean,
-    mayBeWhole: boolean,
-  ): Promise<Verdict | undefined> => {
-    const { reply } = heard
-    const reason = mayBeWhole ? 'outcome_unknown' : 'rejected'
-    if (reply && !reply.redirected && isGone(reply)) {
-      const review = reviewFor(wasWhole ? 'outcome_unknown' : 'rejected', 'forgotten', FORGOTTEN)
-      return { review: { ...review, response: reply }, health: 'served' }
-    }
-    if (heard.answer !== 'success' || !reply) {
-      const answer = PASSING_STATUSES.includes(reply?.status ?? 0) ? 'later' : heard.answer
-      return failed(step, { ...heard, answer }, { progress, doubt: mayBeWhole && 'no_reply' }, wasWhole)
-    }
-    const offset = offsetIn(reply, file.size)
-    if (offset === undefined)
-      return { review: { ...reviewFor(reason, 'refused', NO_OFFSET), response: reply } }
-    if (offset !== sentBytes) return reached(step, file.size, { url, sentBytes: offset }, reply)
-  }
-
   // After a failure or a lost tab, only the server knows how much it has.
-  if (inDoubt || lastError) {
-    const mayBeWhole = isLast && !!inDoubt
-    const verdict = await verdictOn(await ask(step, 'HEAD', url), mayBeWhole, mayBeWhole)
-    if (verdict) return verdict
+  const verdict = inDoubt || lastError ? await askOffset(step, file, progress) : undefined
+  return verdict ?? sendChunk(step, file, { url: progress.url, sentBytes: progress.sentBytes })
+}
+
+/** Gives nothing if the next chunk may go. */
+async function askOffset(step: Step, file: StoredFile, progress: Progress): Promise<Verdict | undefined> {
+  const { url, refusal } = progress
+  const mayBeWhole = isAtLastChunk(file, step.attempt) && !!step.attempt.inDoubt
+  const heard = await ask(step, 'HEAD', url)
+  const verdict = await verdictOn(step, file, progress, heard, { wasWhole: mayBeWhole, mayBeWhole })
+  if (!refusal) return verdict
+  // A server stores the last chunk before it checks the file, so a full offset does not undo a refusal.
+  if (verdict && 'ending' in verdict) {
+    const words = `The server has all of the file, but did not accept its end. ${refusal}`
+    return { review: reviewFor('outcome_unknown', 'server_error', words), health: 'served' }
   }
-  const chunk = await readChunk(step.read, file, sentBytes)
+  if (verdict || hasStrikesLeft(step.attempt)) return verdict
+  return { review: reviewFor('rejected', 'refused', refusal), health: 'served' }
+}
+
+async function sendChunk(step: Step, file: StoredFile, progress: Progress): Promise<Verdict> {
+  const chunk = await readChunk(step.read, file, progress.sentBytes)
   if (!chunk) return { review: UNREADABLE }
-  const headers = { 'content-type': 'application/offset+octet-stream', 'upload-offset': `${sentBytes}` }
-  const verdict = await verdictOn(await ask(step, 'PATCH', url, headers, chunk), false, isLast)
+  const headers = {
+    'content-type': 'application/offset+octet-stream',
+    'upload-offset': `${progress.sentBytes}`,
+  }
+  const heard = await ask(step, 'PATCH', progress.url, headers, chunk)
+  const { answer, reply } = heard
+  const refusal = reply && (answer === 'success' ? NO_PROGRESS : `${reply.status}: ${explain(reply)}`)
+  const ifRefused = { ...progress, refusal }
+  const mayBeWhole = isAtLastChunk(file, step.attempt)
+  const verdict = await verdictOn(step, file, ifRefused, heard, { wasWhole: false, mayBeWhole })
   return (
-    verdict ?? { progress, doubt: false, error: 'The server took none of the chunk.', failure: 'odd_answer' }
+    verdict ?? { progress: ifRefused, doubt: false, strike: true, error: NO_PROGRESS, failure: 'odd_answer' }
   )
+}
+
+/** Gives nothing if the server is where it was known to be. The file `wasWhole` before this request, perhaps. */
+async function verdictOn(
+  step: Step,
+  { size }: StoredFile,
+  progress: Progress,
+  heard: Heard,
+  { wasWhole, mayBeWhole }: { wasWhole: boolean; mayBeWhole: boolean },
+): Promise<Verdict | undefined> {
+  const { url, sentBytes } = progress
+  const { reply } = heard
+  if (reply && !reply.redirected && isGone(reply)) {
+    const words = sentBytes ? FORGOTTEN : `The server gave the URL ${url}, and has no upload there.`
+    const cause = sentBytes || wasWhole ? 'forgotten' : 'unusable_url'
+    const review = reviewFor(wasWhole ? 'outcome_unknown' : 'rejected', cause, words)
+    return { review: { ...review, response: reply }, health: 'served' }
+  }
+  if (heard.answer !== 'success' || !reply) {
+    const isOdd = ODD_STATUSES.includes(reply?.status ?? 0)
+    const answer = isOdd || reply?.status === LOCKED ? 'later' : heard.answer
+    const ifRetried: Verdict = { progress, doubt: mayBeWhole && 'no_reply', ...(isOdd && { strike: true }) }
+    return failed(step, { ...heard, answer }, ifRetried, wasWhole)
+  }
+  const offset = offsetIn(reply, size)
+  if (offset === undefined) {
+    const review = reviewFor(mayBeWhole ? 'outcome_unknown' : 'rejected', 'refused', NO_OFFSET)
+    return { review: { ...review, response: reply } }
+  }
+  if (offset !== sentBytes) return reached(step, size, { url, sentBytes: offset }, reply)
 }
 
 function offsetIn({ headers }: Reply, size: number): number | undefined {

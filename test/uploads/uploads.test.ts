@@ -89,7 +89,8 @@ describe('it goes on from what the server has', () => {
     ['the last reply is lost', 'PATCH 2000', (pass) => pass().then(lost), 'HEAD'],
     ['a gateway fails', 'PATCH 2000', status(502), 'HEAD,PATCH 2000'],
     ['the upload is locked', 'PATCH 2000', status(423), 'HEAD,PATCH 2000'],
-    ['the browser repeats a chunk', 'PATCH 2000', (pass) => pass().then(status(409)), 'HEAD'],
+    ['the browser repeats a chunk', 'PATCH 1000', (pass) => pass().then(status(409)), 'HEAD,PATCH 2000'],
+    ['the last chunk is turned away once', 'PATCH 2000', status(409), 'HEAD,PATCH 2000'],
     ['the creation gets no reply', 'POST', lost, 'POST,PATCH 0,PATCH 1000,PATCH 2000'],
   ])('when %s', async (_, at, fault, after) => {
     const onUploadFinish = vi.fn(async () => ({}))
@@ -157,6 +158,89 @@ test('a server that keeps failing is asked less and less often', async () => {
   const [{ retryCount, nextAttemptAt }] = await outbox.list()
   expect(retryCount).toBe(log.filter((name) => name === 'PATCH 0').length)
   expect(nextAttemptAt - device.clock.now()).toBeGreaterThan(3000)
+})
+
+describe('a full offset does not undo a refusal', () => {
+  const refusing = (status_code) => ({
+    onUploadFinish: vi.fn(() => Promise.reject({ status_code, body: 'The scan found a virus' })),
+  })
+
+  test.each([409, 423, 429, 500, 503])('when onUploadFinish throws %i', async (status) => {
+    const options = refusing(status)
+    const { outbox, posted, log, eventually } = await uploadRig(options)
+    const { operationId, fileUrl } = await upload(outbox, request)
+    await outbox.submit({ entityId: 'import', method: 'POST', url: '/imports', body: { fileUrl } })
+    await eventually(() => expect(outbox.status.needsReview).toBe(1))
+    expect((await outbox.list({ operationId }))[0].review).toMatchObject({
+      reason: 'outcome_unknown',
+      explanation: expect.stringContaining(`${status}: The scan found a virus`),
+    })
+    expect([posted, log.at(-1), options.onUploadFinish.mock.calls.length]).toEqual([[], 'HEAD', 1])
+  })
+
+  test('after a HEAD that failed and a reload, and sending it again starts anew', async () => {
+    const options = refusing(500)
+    const { tus, outbox, device, faults, log, eventually, receiptOf } = await uploadRig(options)
+    faults.HEAD = lost
+    const { operationId } = await upload(outbox, request)
+    await eventually(() => expect(log).toContain('HEAD'))
+    await outbox.close()
+    const later = device.open()
+    await eventually(() => expect(later.status.needsReview).toBe(1))
+    options.onUploadFinish.mockResolvedValue({})
+    const again = await later.resolve(operationId, 'mine')
+    expect(await tus.bytesAt((await receiptOf(again.operationId, later)).createdId)).toEqual(bytes)
+  })
+})
+
+test.each([
+  ['gets 409 at the right offset', new Response('Try another', { status: 409 }), '409: Try another'],
+  [
+    'is taken and dropped',
+    new Response(null, { status: 204, headers: { 'upload-offset': '0' } }),
+    'took none',
+  ],
+])('a chunk that always %s ends in a review', async (_, response, words) => {
+  const { outbox, faults, log, eventually } = await uploadRig()
+  const refuse = () => {
+    faults['PATCH 0'] = refuse
+    return response.clone()
+  }
+  refuse()
+  await upload(outbox, request)
+  await eventually(() => expect(outbox.status.needsReview).toBe(1))
+  const explanation = expect.stringContaining(words)
+  expect((await reviewOf(outbox)).review).toMatchObject({ reason: 'rejected', explanation })
+  expect(log.filter((name) => name === 'PATCH 0')).toHaveLength(3)
+})
+
+test.each([
+  ['http behind an https proxy', { relativeLocation: false }, 'http://app.test/files/'],
+  [
+    'an origin that is not listed',
+    { generateUrl: (_, { id }) => `https://cdn.test/files/${id}` },
+    'https://cdn.test/files/',
+  ],
+  [
+    'a path that leads nowhere',
+    { generateUrl: () => '/files/elsewhere' },
+    'https://app.test/files/elsewhere',
+  ],
+])('a URL with %s is named in a review', async (_, serverOptions, url) => {
+  const tus = await openTus(serverOptions)
+  const proxy = (sent) => {
+    sent.headers.set('host', 'app.test')
+    return tus.server.handleWeb(sent)
+  }
+  const outbox = deviceFor(proxy, { capabilities: [uploads] }, { baseUrl: 'https://app.test/' }).open()
+  await upload(outbox, request)
+  await vi.waitFor(() => expect(outbox.status.needsReview).toBe(1), { timeout: 10_000 })
+  const explanation = expect.stringContaining(url)
+  expect((await reviewOf(outbox)).review).toMatchObject({
+    reason: 'rejected',
+    cause: 'unusable_url',
+    explanation,
+  })
 })
 
 describe('a review names the cause', () => {
@@ -250,6 +334,36 @@ describe('a file that is not stored whole', () => {
       'file cannot be read: The file was moved',
     )
     expect([await outbox.list(), await chunksIn()]).toEqual([[], 0])
+  })
+
+  test.each([0, 61_000])(
+    'is cleared with no later upload, by a page that opens %i ms after a reload',
+    async (ms) => {
+      const { outbox, device, chunksIn, eventually } = await uploadRig()
+      void upload(outbox, { ...request, file: failing(() => new Promise(() => {})) })
+      await eventually(async () => expect(await chunksIn()).toBe(1))
+      await outbox.close()
+      await device.clock.advance(ms)
+      const later = device.open()
+      expect(await chunksIn(later)).toBe(ms ? 0 : 1)
+      await device.clock.advance(60_000)
+      expect(await chunksIn(later)).toBe(0)
+    },
+  )
+
+  test('yet is left alone by a page that opens while it is being stored', async () => {
+    const { tus, outbox, device, chunksIn, eventually, receiptOf } = await uploadRig()
+    const slice = (from, to) => ({
+      arrayBuffer: () =>
+        new Promise((resolve) =>
+          device.clock.after(from && 40_000, () => resolve(file.slice(from, to).arrayBuffer())),
+        ),
+    })
+    const storing = upload(outbox, { ...request, file: Object.assign(new Blob([bytes]), { slice }) })
+    await eventually(async () => expect(await chunksIn()).toBe(1))
+    device.open()
+    await eventually(async () => expect(await outbox.receipts()).toHaveLength(1))
+    expect(await tus.bytesAt((await receiptOf((await storing).operationId)).createdId)).toEqual(bytes)
   })
 
   test('is cleared by a later upload if its tab has gone', async () => {

@@ -1,6 +1,7 @@
 import { answerOf } from '../../../core/answer.js'
 import type { Attempt, OperationRecord } from '../../../core/records.js'
 import type { Reply } from '../../../core/types.js'
+import type { Outbox } from '../../api.js'
 import { NoReply } from '../../guard/exchange.js'
 import type { Capability, RequestEdit } from '../../options.js'
 import type { HttpRequest } from '../../ports.js'
@@ -19,6 +20,7 @@ export interface Step {
   /** Both with the server's ids. */
   url: string
   body: HttpRequest['body']
+  origins: string[]
   now(): number
   read<Result>(work: Work<Result>): Promise<Result>
   /** Asks the app's `beforeSend`, and gives a verdict if the request must not leave as it is. */
@@ -33,6 +35,7 @@ export interface Step {
 /** Makes the attempts of each operation that lists its name, in place of the runner's one request. */
 export interface Carrier extends Capability {
   attempt(step: Step): Promise<Verdict>
+  opened?(outbox: Outbox): void
 }
 
 /** Gives nothing for an operation that needs no added capability. */
@@ -49,6 +52,7 @@ export function carryOut(
   return carrier?.attempt({
     ...{ operation, attempt, url, begin },
     body: bodyOf(item, payload),
+    origins: courier.settings.origins,
     now: () => courier.ports.clock.now(),
     read: (work) => courier.database.read(work),
     send: (request, bytes = 0) =>
