@@ -1,4 +1,4 @@
-import type { BodyFormat, Payload } from './records.js'
+import type { BodyFormat, Payload, ReceiptRecord } from './records.js'
 
 const ANTI_FORGERY = /[cx]srf|nonce|verification|forgery/
 const APP_KEY = /(api|app|subscription)-?key/
@@ -25,19 +25,19 @@ export function provesUser(headers: Record<string, string>): boolean {
   )
 }
 
+// These two are tested on what `wordsIn` gives.
 const SECRET_FIELD =
-  /pass(word|wd|phrase|code)|(^| )(pwd|pw|[th]?otp|pin)( |$)|(^|(user|login|new|old|current) )pass$|one time (code|token)|(verif\w+|confirm\w*|security|sms|mfa|2 ?fa|factor|auth\w*|login|recovery|backup) code|refresh token|client secret/
-// A field that is only called `code` is a one-time code when little else stands beside it.
-const MAX_FIELDS_BESIDE_A_CODE = 4
-const LONG_CODE = /^\d{3,4}[ -]?\d{3,4}\b/
-// Shorter and lettered ones look like an article's number, unless the request also names an account.
-const ANY_CODE = /^(?=.*\d)[a-z\d-]{4,}$/i
-const ACCOUNT_FIELD = /mail|phone|user_?name/i
+  /pass(word|wd|phrase|code)|\b(pwd|pw|[th]?otp)\b|(^|(user|login|new|old|current) )pass$|one time (code|token)|(verif\w+|confirm\w*|security|sms|mfa|2 ?fa|factor|auth\w*|login|recovery|backup) code|refresh token|client secret/
+const SIGN_IN =
+  /\b(o?auth(?!or(?!i[sz]))|((log|sign) ?(in|on|up)|[th]?otp|mfa|2 ?fa|sso)\b|session|verif|two factor|magic link|password)/
+// `mapPin` and `productCode` are ordinary fields. A form or XML may put a prefix before a name: `user[pin]`.
+const WHOLE_NAME = /(?:^|[[.:])(?:(pin)|code|token)]?$/i
 
 // Each takes a name and the start of its value. JSON may stand escaped inside a JSON string.
 const IN_JSON = /"([^"\\]{1,64})\\{0,3}"\s*:\s*(?:\\{0,3}"|(?=\d))([^"]{1,9})/g
 const IN_GRAPHQL = /\b(\w{1,64})\s*:\s*\\?"([^"]{1,9})/g
 const IN_XML = /<([\w:-]{1,64})>([^<]{1,9})/g
+const MUTATION_NAMES = /\bmutation\b(\s\w+)?[^{]{0,999}{([^({]{0,99})|"operationName":\s*("\w+)/g
 const JSON_START = /^\s*[{[]/
 
 type Field = [name: string, value: string]
@@ -70,31 +70,67 @@ function fieldsInMultipart(body: ArrayBuffer): Field[] {
   return withNested(fields)
 }
 
-/** Whether a request has a password or a one-time code in a field of its query or body. */
-export function holdsSecret(url: string, format: BodyFormat | undefined, body: Payload['body']): boolean {
-  const fields = withNested([...new URL(url).searchParams])
-  const inBody =
-    typeof body === 'object' && format === 'multipart'
-      ? fieldsInMultipart(body)
-      : fieldsInText(typeof body === 'object' ? textIfShort(body) : (body ?? ''))
-  return fields.concat(inBody).some(([given, value], _, all) => {
-    const name = given
-      .replace(/([a-z])([A-Z])/g, '$1 $2')
-      .replace(/[^a-z\d]+/gi, ' ')
-      .trim()
-      .toLowerCase()
-    if (/^(code|token)$/.test(name)) return isOneTimeCode(value, all)
-    // A form may come as a list, such as `[{ "id": "password", "value": "…" }]`.
-    return /^(id|name|type)$/.test(name) ? value === 'password' : !!value && SECRET_FIELD.test(name)
-  })
+/** `newPassword`, `new_password` and `/new/password` all give "new password". */
+function wordsIn(text: string): string {
+  return text
+    .replace(/([a-z])([A-Z])/g, '$1 $2')
+    .replace(/(\\[nt]|[^a-z\d])+/gi, ' ')
+    .trim()
+    .toLowerCase()
 }
 
-function isOneTimeCode(value: string, fields: Field[]): boolean {
-  if (fields.length > MAX_FIELDS_BESIDE_A_CODE + 1) return false
-  return LONG_CODE.test(value) || (ANY_CODE.test(value) && fields.some(([name]) => ACCOUNT_FIELD.test(name)))
+/** Whether a path, or the name of a mutation in `text`, speaks of a sign-in. */
+export function isSignIn(path: string, text: string): boolean {
+  const names = [...text.matchAll(MUTATION_NAMES)].map((match) => match.slice(1))
+  return SIGN_IN.test(wordsIn(`${path} ${names}`))
+}
+
+export function isSecretField(name: string, inSignIn: boolean): boolean {
+  const whole = name.match(WHOLE_NAME)
+  return SECRET_FIELD.test(wordsIn(name)) || (!!whole && (!!whole[1] || inSignIn))
+}
+
+/** The name of a field, in a request's query or body, that holds a password or a one-time code. */
+export function secretFieldIn(
+  url: string,
+  format: BodyFormat | undefined,
+  body: Payload['body'] = '',
+): string | undefined {
+  // The URL of a damaged record may not parse.
+  const [, path = '', query] = /^(?:\w+:\/\/[^/]*)?([^?]*)(.*)/.exec(url) ?? []
+  const text = typeof body === 'object' ? textIfShort(body) : body
+  const inBody =
+    typeof body === 'object' && format === 'multipart' ? fieldsInMultipart(body) : fieldsInText(text)
+  const inSignIn = isSignIn(path, text)
+  for (const [name, value] of withNested([...new URLSearchParams(query)]).concat(inBody)) {
+    // A form may come as a list, such as `[{ "id": "password", "value": "…" }]`.
+    if (value === 'password' && /^(id|name|type)$/i.test(name)) return value
+    if (value && isSecretField(name, inSignIn)) return name
+  }
+}
+
+/** For the failure of a call that went straight to the network. It stays the TypeError that `fetch` gives. */
+export function failAsUnstored(secretField: string): (error: Error) => never {
+  return (error) => {
+    if (error?.name !== 'TypeError') throw error
+    throw new TypeError(
+      `${error.message}. The call was not stored, since its field '${secretField}' may be a secret. To store it, use outbox.submit`,
+    )
+  }
+}
+
+/**
+ * Format 1's `outbox.fetch` stored sign-ins. Its receipts have no `endedAt`, and kept no body of a form, so
+ * their response counts too. A call that it left unsent ends later, in the lane of `outbox.fetch`.
+ */
+export function holdsOldSecret({ endedAt, entityId, url, body, response }: ReceiptRecord): boolean {
+  const bodies = endedAt === undefined ? [body, response?.body] : entityId === 'fetch' ? [body] : []
+  return bodies.some((text) => secretFieldIn(url, 'text', text))
 }
 
 // Sign-in bodies are short, whatever type they claim. A file need not be decoded.
 function textIfShort(body: ArrayBuffer): string {
   return body.byteLength > 2 ** 16 ? '' : new TextDecoder().decode(body)
 }
+
+export const holdsSecret = secretFieldIn

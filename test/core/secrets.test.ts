@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest'
-import { holdsSecret, isSecretHeader } from '../../src/core/secrets.js'
+import { isSecretHeader, secretFieldIn } from '../../src/core/secrets.js'
 
 const URL = 'http://localhost/api'
+const holdsSecret = (url, format, body) => !!secretFieldIn(url, format, body)
 const json = (value: unknown) => JSON.stringify(value)
 const form = (fields: Record<string, string>) => `${new URLSearchParams(fields)}`
 
@@ -19,11 +20,8 @@ test.each([
   json({ user_pass: 'p' }),
   json({ otp: '123456' }),
   json({ otpCode: 123456 }),
-  json({ email: 'a', code: '123456' }),
-  json({ email: 'a', code: '123 456' }),
-  json({ email: 'a', code: '1234' }),
-  json({ phoneNumber: '5', code: 'AB12CD' }),
-  form({ username: 'a', token: 'K7-4QX' }),
+  json({ pin: 1234 }),
+  form({ 'card[PIN]': '1234' }),
   json({ verification_code: 'AB12' }),
   json({ refresh_token: 't' }),
   json({ formFields: [{ id: 'password', value: 'p' }] }),
@@ -48,6 +46,10 @@ test.each([
   json({ password: '' }),
   json({ hasPassword: true }),
   json({ pinned: 'yes', passport: 'X1', boardingPass: '7A' }),
+  json({ job: 7, code: '402118', qty: 2 }),
+  json({ email: 'a', token: '123456' }),
+  json({ mapPin: 'red', pin_color: 'red', 'map-pin': 'red' }),
+  json({ query: 'mutation Book($sessionId: ID) { book(session: $sessionId, code: "402118") }' }),
   json({ code: 'print(1)' }),
   json({ code: '1234', name: 'Bolt' }),
   json({ email: 'a', code: 'print(1)' }),
@@ -56,6 +58,34 @@ test.each([
   'Reset the password=now, please',
 ])('%s holds none', (body) => {
   expect(holdsSecret(URL, undefined, body)).toBe(false)
+})
+
+test.each([
+  ...'/auth/callback /oauth2/token /api/login /users/sign_in /sessions /verify-email /v1/otp /mfa/7 /2fa'.split(
+    ' ',
+  ),
+  '/trpc/user.verifyCode',
+])('a code or a token is a secret at %s, as a whole name', (path) => {
+  const fieldIn = (fields) => secretFieldIn(`http://localhost${path}`, 'json', json(fields))
+  expect(
+    [{ code: 'AB' }, { a: 1, b: 2, c: 3, d: 4, e: 5, token: 't' }, { zipCode: '10115' }].map(fieldIn),
+  ).toEqual(['code', 'token', undefined])
+})
+
+test.each(['/authors/7', '/blog-index', '/lessons', '/hotpots', '/assign-invoice', '/jobs?next=/login'])(
+  'a code is none at %s, whatever the host is called',
+  (path) => {
+    expect(secretFieldIn(`https://auth.test${path}`, 'json', json({ code: '402118' }))).toBeUndefined()
+  },
+)
+
+test.each([
+  { query: 'mutation VerifyPhone($code: String) { check(code: $code) }', variables: { code: '1' } },
+  { query: 'mutation($code: String) {\nlogin(code: $code) }', variables: { code: '1' } },
+  { query: 'mutation { signIn(code: "1") }' },
+  { operationName: 'ConfirmMfa', variables: { code: '1' } },
+])('a code is a secret in the mutation %j', (body) => {
+  expect(secretFieldIn(URL, 'json', json(body))).toBe('code')
 })
 
 test('a secret is found in a query, and in a form after a file', async () => {

@@ -1,5 +1,6 @@
 import { demand, describeValue, ignore, messageOf } from '../../core/errors.js'
 import { isPlainObject } from '../../core/json.js'
+import { failAsUnstored } from '../../core/secrets.js'
 import { matchesRoute } from '../../core/urls.js'
 import type { Outbox } from '../api.js'
 import type { Coverage, WhenQueued } from '../options.js'
@@ -68,8 +69,8 @@ async function storeAndWait(parts: FetchParts, call: Call, covered: Covered): Pr
   const { whenQueued = parts.settings.whenQueued, ...options } = covered
   checkWhenQueued(whenQueued)
   signal.throwIfAborted()
-  const { operationId, requestAgain } = await storeCall(parts, call, options)
-  if (!operationId) return parts.ports.passThrough(requestAgain())
+  const { operationId, secretField = '', requestAgain } = await storeCall(parts, call, options)
+  if (!operationId) return parts.ports.passThrough(requestAgain()).catch(failAsUnstored(secretField))
 
   const reply = await waitForReply(parts, { operationId, url, signal, waitsToTheEnd: whenQueued === 'wait' })
   if (reply?.live || reply?.stream === 'open')

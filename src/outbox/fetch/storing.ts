@@ -1,5 +1,5 @@
 import type { HoldpostError } from '../../core/errors.js'
-import { holdsSecret } from '../../core/secrets.js'
+import { secretFieldIn } from '../../core/secrets.js'
 import type { WriteOptions } from '../options.js'
 import type { Ports } from '../ports.js'
 import { FETCH_LANE } from '../queue/chains.js'
@@ -38,14 +38,12 @@ export function callOf(request: Request, input: RequestInfo | URL, init?: Reques
   return call
 }
 
-class HoldsSecret extends Error {}
-
-/** Gives no operation where the body holds a secret. Storing uses the request up, so it can be made again. */
+/** Gives the field that holds a secret, if one does, in place of an operation. Storing uses the request up, so it can be made again. */
 export async function storeCall(
   { settings, ports, queue, callers }: StoringParts,
   { request, form, referrer, isForm }: Call,
   { entityId = FETCH_LANE, ...options }: WriteOptions & { entityId?: string },
-): Promise<{ operationId?: string; requestAgain(): Request }> {
+): Promise<{ operationId?: string; secretField?: string; requestAgain(): Request }> {
   const { method, url, credentials } = request
   const captured = capture(
     { ...options, entityId, method, url, headers: request.headers, body: form },
@@ -57,9 +55,11 @@ export async function storeCall(
   if (credentials !== 'same-origin') captured.operation.credentials = credentials
 
   let read: Frozen | undefined
-  const isSecret = (frozen: Frozen): boolean => {
+  let secretField: string | undefined
+  const findSecret = (frozen: Frozen): string | undefined => {
     read = frozen
-    return holdsSecret(url, frozen.format, frozen.payload.body)
+    secretField = secretFieldIn(url, frozen.format, frozen.payload.body)
+    return secretField
   }
   const requestAgain = (): Request => {
     const headers = new Headers(request.headers)
@@ -69,7 +69,7 @@ export async function storeCall(
     return new Request(request, { headers, body, referrer: referrer ?? request.referrer, referrerPolicy })
   }
   captured.inspect = (frozen) => {
-    if (isSecret(frozen)) throw new HoldsSecret()
+    if (findSecret(frozen)) throw new Error(secretField)
   }
   try {
     return await queue.inOrder(captured, async (tx, frozen) => {
@@ -81,8 +81,8 @@ export async function storeCall(
   } catch (error) {
     // A sign-in follows the sign-out that closed the outbox.
     const isUnread = (error as HoldpostError).code === 'closed' && !read
-    if (error instanceof HoldsSecret || (isUnread && isSecret(await freeze(captured, settings, ports))))
-      return { requestAgain }
+    if (secretField || (isUnread && findSecret(await freeze(captured, settings, ports))))
+      return { secretField, requestAgain }
     throw error
   }
 }

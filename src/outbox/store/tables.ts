@@ -1,5 +1,6 @@
 import { LAST_ID } from '../../core/ids.js'
 import type { DraftRecord, ReceiptRecord, Tables } from '../../core/records.js'
+import { holdsOldSecret } from '../../core/secrets.js'
 import type { StoreTransaction } from './schema.js'
 
 type Named = 'drafts' | 'localIds' | 'receipts'
@@ -53,6 +54,12 @@ export class DraftTable extends Table<'drafts'> {
 export class Receipts extends Table<'receipts'> {
   constructor(store: StoreTransaction) {
     super(store, 'receipts')
+  }
+
+  override put(receipt: ReceiptRecord): void {
+    // Without its `effect`, views do not look for its body.
+    const { body, response, conflictReason, effect, ...rest } = receipt
+    super.put(holdsOldSecret(receipt) ? { ...rest, url: rest.url.replace(/\?.*/, '') } : receipt)
   }
 
   /** The last ones of an entity or of all, in the order of submission. */

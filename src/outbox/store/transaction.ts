@@ -27,6 +27,7 @@ function emptyMeta(clientId: string): Meta {
     origins: {},
     dependants: 0,
     ledger: { receipts: 0, bytes: 0, prunedAt: 0 },
+    hasNoOldSecrets: true,
     epoch: 0,
     lastNow: 0,
     clockShift: 0,

@@ -59,6 +59,16 @@ describe('covers', () => {
   })
 })
 
+test.each([{ job: 7, code: '402118', qty: 2 }, { mapPin: 'red' }])(
+  '%j is no secret, and is stored offline',
+  async (body) => {
+    const { device, outbox } = memoryRig()
+    device.setOnline(false)
+    expect((await outbox.fetch('/notes', json(body))).status).toBe(202)
+    expect(await outbox.list({ withBodies: true })).toMatchObject([{ value: body }])
+  },
+)
+
 describe('a body with a password', () => {
   const signIn = (password: string) => json({ email: 'ann@example.test', password })
 
@@ -72,10 +82,12 @@ describe('a body with a password', () => {
     expect(outbox.status.needsSignIn).toBe(false)
   })
 
-  test('fails offline, as fetch does', async () => {
+  test('fails offline as fetch does, and names the field and the way to store it', async () => {
     const { device, outbox } = memoryRig()
     device.setOnline(false)
-    await expect(outbox.fetch('/login', signIn('right'))).rejects.toThrow(TypeError)
+    const error = await outbox.fetch('/login', signIn('right')).catch((error) => error)
+    expect(error).toBeInstanceOf(TypeError)
+    expect(error.message).toMatch(/offline.*'password'.*outbox\.submit/)
     expect(await outbox.list()).toEqual([])
   })
 
