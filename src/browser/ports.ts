@@ -7,6 +7,7 @@ import { fetchTransport } from './transport.js'
 
 // A delay past this overflows, and would fire at once.
 const MAX_TIMER_MS = 2 ** 31 - 1
+const TOO_OLD = 'This browser is too old: it lacks structuredClone or throwIfAborted'
 const HEX = Array.from({ length: 256 }, (_, byte) => byte.toString(16).padStart(2, '0'))
 
 async function sha256(bytes: Uint8Array<ArrayBuffer>): Promise<string> {
@@ -33,6 +34,8 @@ export function browserPorts(name: string): Ports {
     openStore: isBrowser ? openIndexedDbStore : () => NO_STORE,
     hasStore: async (wanted) =>
       isBrowser && (await indexedDB.databases()).some(({ name }) => name === wanted),
+    problem:
+      'structuredClone' in globalThis && 'throwIfAborted' in AbortSignal.prototype ? undefined : TOO_OLD,
     host: isBrowser ? browserHost(name) : NO_HOST,
     clock: {
       now: () => Date.now(),

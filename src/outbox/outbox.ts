@@ -29,11 +29,13 @@ import { resolveReview } from './queue/review.js'
 import { Callers } from './runner/callers.js'
 import { cancel } from './runner/cancel.js'
 import { Runner } from './runner/runner.js'
+import type { Carrier } from './runner/sending/capabilities.js'
 import { Rewriter } from './runner/sending/rewrite.js'
 import { SharedLink } from './runner/sending/shared-link.js'
 import { Streams } from './runner/sending/streams.js'
 import { isName, settingsFrom } from './settings.js'
 import { Database, type Work } from './store/database.js'
+import { dropOldSecrets } from './store/old-secrets.js'
 import type { Store } from './store/schema.js'
 import { databaseName, UserStore } from './store/users.js'
 import { Views } from './views/views.js'
@@ -226,5 +228,8 @@ export function openOutbox(options: OutboxOptions, ports: Ports, role?: 'followe
       if (!dormant) runner.wake()
     },
   })
+  notifier.report('browser', ports.problem)
+  dropOldSecrets(database).catch(ignore)
+  for (const capability of settings.capabilities.values()) (capability as Carrier).opened?.(outbox)
   return outbox
 }

@@ -79,6 +79,8 @@ export interface Ports {
   openStore(databaseName: string, onLost: () => void, onBlocked?: (isBlocked: boolean) => void): Store
   /** Whether a database is there, without making it. */
   hasStore?(databaseName: string): Promise<boolean>
+  /** Why an outbox cannot work here, for `status.problem`. */
+  problem?: string
   host: Host
   clock: Clock
   transport: Transport

@@ -60,6 +60,18 @@ test('persistent storage is asked for once there is work, and nothing waits for 
   await expect.poll(() => tab.evaluate(() => activity.persistCalls)).toBe(1)
 })
 
+test.each(['window.structuredClone', 'AbortSignal.prototype.throwIfAborted'])(
+  'status.problem says so when %s is missing',
+  async (feature) => {
+    const tab = await (await startRig(chromium())).open()
+    const problemNow = () =>
+      tab.evaluate(() => window.createOutbox({ name: 'old', user: null }).status.problem)
+    expect(await problemNow()).toBeUndefined()
+    await tab.evaluate(`delete ${feature}`)
+    expect(await problemNow()).toContain(feature.split('.').at(-1))
+  },
+)
+
 test('an insecure context gives an error that says so', async () => {
   const rig = await startRig(chromium())
   const tab = await rig.open('/blank')

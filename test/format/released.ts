@@ -7,13 +7,15 @@ import { removeFolder } from '../support/scratch.js'
 
 /** The last commit that stores format 1. */
 const RELEASED_COMMIT = '76ec619'
+/** The first release of format 2. */
+export const FORMAT_2_COMMIT = '82991e9'
 
 /** Copies `paths` out of the released commit. The caller removes `folder`. */
-export async function checkOutReleased(paths: string[]) {
-  const archive = spawnSync('git', ['archive', RELEASED_COMMIT, ...paths], { cwd: root, maxBuffer: 2 ** 28 })
+export async function checkOutReleased(paths: string[], commit = RELEASED_COMMIT) {
+  const archive = spawnSync('git', ['archive', commit, ...paths], { cwd: root, maxBuffer: 2 ** 28 })
   if (archive.status !== 0) {
     throw new Error(
-      `These tests build the released code from commit ${RELEASED_COMMIT}, which git could not read. ` +
+      `These tests build the released code from commit ${commit}, which git could not read. ` +
         'Run them in a clone with its whole history (git fetch --unshallow).\n' +
         (archive.error?.message ?? archive.stderr),
     )
@@ -29,8 +31,11 @@ export async function checkOutReleased(paths: string[]) {
 }
 
 /** Bundles scripts by path, with `holdpost` taken from the released commit. */
-export async function bundleReleased(scripts: Record<string, Entry>): Promise<Record<string, string>> {
-  const released = await checkOutReleased(['src'])
+export async function bundleReleased(
+  scripts: Record<string, Entry>,
+  commit?: string,
+): Promise<Record<string, string>> {
+  const released = await checkOutReleased(['src'], commit)
   try {
     const built = Object.entries(scripts).map(async ([path, entry]) => [
       path,

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto'
 import { onTestFinished } from 'vitest'
 import type { Tab } from '../support/browser.js'
 import { buildSite, serveSite } from '../support/serve.js'
-import { bundleReleased } from './released.js'
+import { bundleReleased, FORMAT_2_COMMIT } from './released.js'
 
 const APP = new URL('app.ts', import.meta.url)
 const WORKER = {
@@ -18,6 +18,8 @@ const today = await buildSite(APP, { '/worker.js': WORKER })
 const site = {
   ...today,
   ...(await bundleReleased({ '/released.js': APP, '/released-worker.js': WORKER })),
+  ...(await bundleReleased({ '/format-2.js': APP }, FORMAT_2_COMMIT)),
+  '/format-2': today['/'].replace('/page.js', '/format-2.js'),
   '/released': today['/'].replace('/page.js', '/released.js'),
 }
 
@@ -66,6 +68,7 @@ export async function startRig<Opened extends Tab>(browser: { open(url: string):
     answer: accept as (write: Write, request: Request) => Response | Promise<Response>,
     read: (_request: Request): Response | Promise<Response> => new Response(null, { status: 404 }),
     openReleased: () => open('/released'),
+    openFormat2: () => open('/format-2'),
     openToday: () => open('/'),
   }
   onTestFinished(async () => {

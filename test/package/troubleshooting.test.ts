@@ -68,6 +68,7 @@ const PROBLEMS = {
     'A newer Holdpost',
     'The browser closed the storage',
   ],
+  "'browser'": ['This browser is too old'],
   "'lost'": ['The browser has cleared the storage'],
   "'no user'": ['… drafts are left'],
   "'destroyed'": ["This user's outbox was destroyed"],
