@@ -2,10 +2,14 @@ import { defineConfig } from 'vitest/config'
 import { aliases } from './test/support/aliases.js'
 import { isFullSuite } from './test/support/suite.js'
 
+// The folder of another version of the AI SDK, for test/agent/sdk-versions.all.test.ts.
+const sdk = process.env.HOLDPOST_AI_SDK
+const sdkAliases = sdk && { ai: `${sdk}/dist/index.js`, 'ai/test': `${sdk}/dist/test/index.js` }
+
 export default defineConfig({
   resolve: {
     // A plain string would also match as a prefix, and `holdpost` would swallow its subpaths.
-    alias: Object.entries(aliases).map(([name, replacement]) => ({
+    alias: Object.entries({ ...aliases, ...sdkAliases }).map(([name, replacement]) => ({
       find: new RegExp(`^${name}$`),
       replacement,
     })),

@@ -1,4 +1,4 @@
-import type { ChatTransport, UIMessage } from 'ai'
+import { type ChatTransport, DefaultChatTransport, type UIMessage } from 'ai'
 import { demand, demandKnown } from '../core/errors.js'
 import type { Outbox } from '../outbox/api.js'
 import { extensionOf } from '../outbox/extension.js'
@@ -24,6 +24,11 @@ export function createChatTransport<Message extends UIMessage = UIMessage>(
   outbox: Outbox,
   options: ChatTransportOptions = {},
 ): OutboxChatTransport<Message> {
+  // The SDK exports no version. This field came with the releases that are named.
+  demand(
+    'resumeStreamIsReplay' in new DefaultChatTransport(),
+    'The ai package is too old for holdpost/ai-sdk. It needs 6.0.304 or a later 6, or 7.0.138 or a later 7',
+  )
   demandKnown(options, ['api', 'body', 'headers'], 'createChatTransport')
   const { addCapability, settings } = extensionOf(outbox)
   if (!settings.capabilities.has(chats.name)) addCapability(historyCompleter)
