@@ -33,7 +33,7 @@ export function withoutSecrets(record: object): unknown {
 function toJson(data: unknown, context: Context): string {
   return JSON.stringify(data, (name, value) => {
     if (isBlanked(name, value, context)) return BLANK
-    if (typeof value === 'string') return blankText(value, context)
+    if (typeof value === 'string') return name === 'base64' ? value : blankText(value, context)
     if (value instanceof ArrayBuffer) return holdsSecret(value, context) ? BLANK : { base64: base64Of(value) }
     return isObject(value) ? blankByNeighbours(value, context) : value
   })

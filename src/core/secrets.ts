@@ -48,7 +48,7 @@ function fieldsInText(text: string): Field[] {
   if (JSON_START.test(text)) return found(IN_JSON).concat(text.includes('"query"') ? found(IN_GRAPHQL) : [])
   if (/^\s*</.test(text)) return found(IN_XML)
   if (/^\s*mutation\b/.test(text)) return found(IN_GRAPHQL)
-  return /^[^\s=]+=/.test(text) ? withNested([...new URLSearchParams(text)]) : []
+  return /^[^\s=]{1,200}=/.test(text) ? withNested([...new URLSearchParams(text)]) : []
 }
 
 function withNested(fields: Field[]): Field[] {

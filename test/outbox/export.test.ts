@@ -72,3 +72,15 @@ test('ordinary work is exported as it was written', async () => {
   const [{ url, payloadHash }] = await outbox.list()
   expect(JSON.parse(await exportQueue(outbox)).operations).toMatchObject([{ url, body, payloadHash }])
 })
+
+test('the base64 of a file is not read as a form with a secret', async () => {
+  const { outbox, device, send } = memoryRig()
+  device.setOnline(false)
+  const [short, long] = ['/pwd/w==', `${'AAAA'.repeat(100)}/pwd/w==`]
+  await send('PUT', '/files/1', new Uint8Array(Buffer.from(short, 'base64')))
+  await send('PUT', '/files/2', { photo: `data:image/png;base64,${long}` })
+  expect(JSON.parse(await exportQueue(outbox)).operations).toMatchObject([
+    { body: { base64: short } },
+    { body: expect.stringContaining(long) },
+  ])
+})
