@@ -94,7 +94,7 @@ test.each([
   [],
   new Response('running'),
   new Response(null, { status: 204 }),
-])('%j is not done, and its review names taskState', async (answer) => {
+])('answer %# is not done, and its review names taskState', async (answer) => {
   const { task, isNextSent } = await fateAfter(answer)
   const explanation = expect.stringContaining('taskState')
   expect(task.review).toMatchObject({ reason: 'outcome_unknown', cause: 'task_unclear', explanation })
@@ -104,7 +104,7 @@ test.each([
 test.each([
   { done: true, error: { message: 'No index' } },
   Response.json({ state: 'failed' }, { status: 202 }),
-])('%j has failed', async (answer) => {
+])('answer %# has failed', async (answer) => {
   expect((await fateAfter(answer)).task.review).toMatchObject({ cause: 'task_failed' })
 })
 

@@ -8,7 +8,7 @@ import { NoReply } from '../../guard/exchange.js'
 import type { Ending } from '../../ledger/finish.js'
 import { followLocation } from '../../settings.js'
 import type { Verdict } from '../flights.js'
-import type { Courier, Sending } from '../sending/sending.js'
+import type { Sending } from '../sending/sending.js'
 import { createdIdIn, revisionIn, taskStateFor } from './hooks.js'
 
 /** The verdict on a 202 to a task: its `Location` is followed from now on. */
@@ -21,11 +21,8 @@ export function taskAccepted({ item, courier }: Sending, reply: Reply): Verdict 
   if (!location) return inReview('no_task_location')
   const next = followLocation(location, reply.redirectedTo ?? item.url, courier.settings.origins)
   if (!('url' in next)) return inReview('unusable_url', next.problem)
-  return { taskUrl: next.url, health: 'served', ...heardIn(courier, reply) }
-}
-
-function heardIn({ ports }: Courier, { status, headers }: Reply): Pick<Verdict, 'status' | 'retryAfterMs'> {
-  return { status, retryAfterMs: retryAfterMs(headers, ports.clock.now()) }
+  const waitMs = retryAfterMs(reply.headers, courier.ports.clock.now())
+  return { taskUrl: next.url, health: 'served', status: 202, retryAfterMs: waitMs }
 }
 
 /**
@@ -41,7 +38,7 @@ export async function pollTask(sending: Sending): Promise<Verdict> {
     if (!(error instanceof NoReply)) throw error
     return { error: `No reply: ${error.message}`, failure: 'no_reply', health: 'failed' }
   }
-  const heard = heardIn(courier, reply)
+  const heard = { status: reply.status, retryAfterMs: retryAfterMs(reply.headers, courier.ports.clock.now()) }
   const inReview = (review: Review): Verdict => ({ ...heard, review: { ...review, response: reply } })
   const error = explain(reply)
   const answer = leadsToSignIn(reply, item.url)
