@@ -22,7 +22,7 @@ h2, h3, h4, p, ul, dl, dd, blockquote { margin: 0; padding: 0; overflow-wrap: an
 h2 { font-size: 1.1em; }
 h3 { font-size: 0.9em; }
 :focus-visible { outline: 2px solid var(--_accent); outline-offset: 1px; }
-h2:focus-visible { outline: none; }
+:is(h2, h3):focus-visible { outline: none; }
 
 .unseen { position: absolute; width: 1px; height: 1px; overflow: hidden; clip-path: inset(50%); }
 .note, .detail, dt { color: var(--_muted); font-size: 0.85em; }
@@ -57,7 +57,7 @@ button[aria-disabled=true] { opacity: 0.55; cursor: default; border-color: var(-
 button:is([part~=review], [part~=use-edited], [part~=approve]) {
   color: var(--_surface); background: var(--_accent); border-color: var(--_accent);
 }
-button:is([part~=mine], [part~=theirs], [part~=confirm]) { color: var(--_accent); border-color: currentColor; font-weight: 600; }
+button:is([part~=mine], [part~=theirs], [part~=arrived], [part~=this-one], [part~=confirm]) { color: var(--_accent); border-color: currentColor; font-weight: 600; }
 button:is([part~=later], [part~=back], [part~=keep]) { margin-inline-end: auto; }
 button[part~=more] { margin-top: 0.6em; }
 
@@ -101,6 +101,11 @@ dialog::backdrop { background: #0b101899; }
 blockquote {
   padding-inline-start: 0.7em; border-inline-start: 3px solid var(--_border); color: var(--_muted); white-space: pre-wrap;
 }
+.waiting { min-height: 1lh; font-weight: 600; }
+.fields { display: contents; }
+.candidates { max-height: none; }
+li[part=candidate] dl { grid-template-columns: repeat(auto-fill, minmax(8em, 1fr)); }
+li[part=candidate] dd { max-height: 4lh; overflow: hidden; white-space: pre-wrap; }
 .field { display: grid; gap: 0.4em; margin-top: 0.8em; }
 .field .top { justify-content: start; }
 .field h3 { font-size: 1em; }

@@ -23,7 +23,7 @@ const ALLOWED = {
   svelte: ['live', 'index', 'agent', 'svelte'],
   agent: ['outbox', 'core'],
   uploads: ['outbox', 'core'],
-  ui: ['index', 'agent', 'core'],
+  ui: ['index', 'agent', 'outbox', 'core'],
   server: ['protocol', 'node:', 'better-sqlite3', 'pg', 'express', 'fastify'],
   testing: [...CLIENT, 'node:'],
   cli: ['testing', 'protocol', 'node:'],
@@ -76,7 +76,7 @@ test('each folder of the outbox uses only those below it', () => {
   expect(inner.filter(({ from, to }) => !isAllowed(folderOf(from), folderOf(to)))).toEqual([])
 })
 
-test('no file of the client imports itself by way of others, not even for a type', () => {
+test('no file of the client or its elements imports itself by way of others, not even for a type', () => {
   const cleared = new Set()
   const cycles = []
   const visit = (file, path) => {
@@ -86,7 +86,7 @@ test('no file of the client imports itself by way of others, not even for a type
       cleared.add(file)
     }
   }
-  for (const { name } of files) if (CLIENT.includes(partOf(name))) visit(name, [])
+  for (const { name } of files) if ([...CLIENT, 'ui'].includes(partOf(name))) visit(name, [])
   expect(cycles).toEqual([])
 })
 

@@ -2,7 +2,7 @@ import { HoldpostError, type Operation, type Outbox } from '../../index.js'
 import type { Context } from '../context.js'
 import { button, element, setText } from '../dom.js'
 import { formatCount } from '../format.js'
-import { canSendAgain } from '../review/question.js'
+import { canSendAgain } from '../review/questions.js'
 import type { Confirmation } from './confirm.js'
 
 /** Equal for reviews that failed alike. A conflict has none: each would overwrite something unseen. */

@@ -1,5 +1,6 @@
 import type { Operation, Receipt } from '../../index.js'
 import type { Context } from '../context.js'
+import { dependantsOf } from '../waiting.js'
 import type { Confirmation } from './confirm.js'
 
 export const CANCEL_ANSWERS = {
@@ -13,20 +14,6 @@ export function cancelAnswerIn({ outcome, inDoubt }: Receipt): keyof typeof CANC
   if (outcome === 'replaced') return undefined
   if (outcome === 'committed') return 'too_late'
   return inDoubt ? 'unknown' : 'cancelled'
-}
-
-/** The operations that wait for this one, directly or through others. */
-function dependantsOf({ operationId }: Operation, queue: Operation[]): Operation[] {
-  const children = new Map<string, Operation[]>()
-  for (const operation of queue) {
-    for (const parent of operation.dependsOn ?? []) {
-      if (!children.has(parent)) children.set(parent, [])
-      children.get(parent)?.push(operation)
-    }
-  }
-  const found = new Set(children.get(operationId))
-  for (const parent of found) for (const child of children.get(parent.operationId) ?? []) found.add(child)
-  return [...found]
 }
 
 /**

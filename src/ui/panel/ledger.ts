@@ -27,9 +27,10 @@ function createReceiptRow(context: Context): Row<Receipt> {
       setText(label, context.labelOf(receipt))
       setText(outcome, context.strings[outcomeOf(receipt)])
       outcome.dataset.tone = receipt.outcome === 'committed' ? 'success' : 'neutral'
-      const { response, inDoubt } = receipt
+      const { response, inDoubt, byPerson } = receipt
+      const doubt = byPerson ? context.strings.saidArrived : inDoubt && context.strings.mayHaveArrived
       const refusal = response && response.status >= 400 && serverWords(response)
-      setText(detail, [time, inDoubt && context.strings.mayHaveArrived, refusal].filter(Boolean).join(' · '))
+      setText(detail, [time, doubt, refusal].filter(Boolean).join(' · '))
     },
   }
 }

@@ -4,7 +4,8 @@ import { createModal } from '../modal.js'
 import { revealChanges } from './comparison.js'
 import type { Edits } from './field-editor.js'
 import { createForm } from './form.js'
-import { clashQuestion, type Question, reviewQuestion } from './question.js'
+import type { Question } from './question.js'
+import { clashQuestion, reviewQuestion } from './questions.js'
 
 export interface ReviewDialog {
   node: HTMLDialogElement

@@ -1,7 +1,10 @@
+import { ignore } from '../../core/errors.js'
 import type { Context, Subject } from '../context.js'
 import { button, element, setText } from '../dom.js'
-import { formatFailure } from '../format.js'
+import { formatCount, formatFailure } from '../format.js'
 import { createModalContent } from '../modal.js'
+import type { Strings } from '../strings/strings.js'
+import { createArrival } from './arrival.js'
 import { createComparison } from './comparison.js'
 import { createFieldEditor, type Edits, type FieldEditor } from './field-editor.js'
 import { fieldsOf, hasTheirs, labelled, withField, withServerFields } from './fields.js'
@@ -17,34 +20,66 @@ function createDeveloperNote(summary: string, words: string): HTMLElement {
   return element('details', { class: 'note', part: 'details' }, element('summary', {}, summary), text)
 }
 
-/** The dialog's content: the versions, and the three ways out. */
+/** Its line is kept free from the start, so that no button moves under the pointer when the count comes. */
+function createWaitingNote({ countWaiting }: Question, strings: Strings): HTMLElement | undefined {
+  if (!countWaiting) return undefined
+  const note = element('p', { class: 'waiting', part: 'waiting' })
+  countWaiting().then(
+    (count) => count && setText(note, strings.waitingForAnswer(formatCount(count, strings))),
+    ignore,
+  )
+  return note
+}
+
+/** The dialog's content: the versions, and the ways out. */
 export function createForm(
   context: Context,
   { question, subject, edits }: { question: Question; subject: Subject; edits: Edits },
   close: () => void,
 ): HTMLElement {
-  const { versions } = question
+  const { versions, arrival } = question
   const { strings } = context
   const fields = fieldsOf(question).map((plain) => {
     const field = labelled(context, plain, subject.entityId)
     return { field, node: createComparison(field, question, strings) }
   })
+  const compared = element('div', { class: 'fields' }, ...fields.map(({ node }) => node))
   const failure = element('p', { class: 'message', part: 'message', role: 'alert' })
   const actions = element('div', { class: 'actions' })
   let editors: FieldEditor[] = []
   let answering = false
 
-  async function answer(resolution: Answer): Promise<void> {
+  async function answerBy(resolve: () => Promise<unknown>): Promise<void> {
     if (answering) return
     answering = true
     try {
-      await question.answer(resolution)
+      await resolve()
       edits.clear()
       close()
     } catch (error) {
       setText(failure, formatFailure(error, strings))
       answering = false
     }
+  }
+
+  const answer = (resolution: Answer): Promise<void> => answerBy(() => question.answer(resolution))
+
+  function sayArrived({ operationId, isCreate, answer }: NonNullable<Question['arrival']>): void {
+    const onChoose = (id?: string | number): void => void answerBy(() => answer(id))
+    if (!isCreate) {
+      onChoose()
+      return
+    }
+    const step = createArrival(context, { operationId, entityId: subject.entityId, onChoose, onBack })
+    function onBack(): void {
+      step.body.replaceWith(compared)
+      setText(failure, '')
+      actions.replaceChildren(...choices)
+      arrived?.focus()
+    }
+    compared.replaceWith(step.body)
+    actions.replaceChildren(...step.buttons)
+    step.body.querySelector('h3')?.focus()
   }
 
   function showEditors(): void {
@@ -84,11 +119,13 @@ export function createForm(
     answerEdited,
     question.isProposal ? strings.approveEdited : strings.useEdited,
   )
+  const arrived = arrival && button('arrived', () => sayArrived(arrival), strings.arrived)
   const choices = [
     button('later', close, strings.later),
     edit,
     button('theirs', () => answer('theirs'), question.theirsLabel),
     ...(question.mineLabel ? [button('mine', () => answer('mine'), question.mineLabel)] : []),
+    ...(arrived ? [arrived] : []),
   ]
   actions.append(...choices)
 
@@ -100,10 +137,11 @@ export function createForm(
     title,
     help,
     body: [
+      createWaitingNote(question, strings),
       serverWords !== undefined && createQuote(strings.serverSaid, serverWords),
       developerWords !== undefined && createDeveloperNote(strings.forSupport, developerWords),
       isSame && element('p', { class: 'note' }, strings.noDifference),
-      ...fields.map(({ node }) => node),
+      compared,
     ],
     foot: [failure, actions],
   })

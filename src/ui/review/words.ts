@@ -43,7 +43,7 @@ export function reviewAdvice({ method }: Operation, review: Review, strings: Str
       // Part of a task's work may stand.
       return [review.cause === 'task_failed' ? strings.outcomeUnknownHelp : strings.rejectedHelp]
     case 'outcome_unknown':
-      return [strings.outcomeUnknownHelp]
+      return [strings.outcomeUnknownHelp, strings.arrivedHelp]
     case 'unreadable':
       return [strings.unreadableHelp]
   }

@@ -168,7 +168,22 @@ export const en: Strings = {
   useTheirs: 'Use theirs',
   back: 'Back',
   later: 'Decide later',
+  waitingForAnswer: (count) => `Changes that wait for your answer: ${count}`,
   invalidJson: 'This field takes JSON, such as 12, true or ["a", "b"].',
+
+  saidArrived: 'You said that it arrived',
+  arrived: 'It arrived',
+  arrivedHelp: 'If you can see that it took effect, choose “It arrived”.',
+  whichRecord: 'Which item did it make?',
+  looking: 'Looking on the server…',
+  recordsFound: 'These hold what you sent. Choose one only if it is yours.',
+  noRecordFound: 'The app found no item that holds what you sent. It may be there all the same.',
+  lookFailed: 'The server’s items could not be read. If you are offline, look again later.',
+  lookAgain: 'Look again',
+  thisOne: 'This one',
+  arrivedUnlisted: 'It arrived, but is not listed',
+  arrivedUnlistedHelp:
+    'If you choose no item, your later changes to it cannot be sent, and come back to you for review.',
 
   proposals: 'Proposed changes',
   emptyProposals: 'Nothing waits for your approval.',

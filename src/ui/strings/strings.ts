@@ -126,7 +126,22 @@ export interface Strings {
   useTheirs: string
   back: string
   later: string
+  waitingForAnswer(count: string): string
   invalidJson: string
+
+  /** In the ledger, for a commit that is the person's word. */
+  saidArrived: string
+  arrived: string
+  arrivedHelp: string
+  whichRecord: string
+  looking: string
+  recordsFound: string
+  noRecordFound: string
+  lookFailed: string
+  lookAgain: string
+  thisOne: string
+  arrivedUnlisted: string
+  arrivedUnlistedHelp: string
 
   proposals: string
   emptyProposals: string

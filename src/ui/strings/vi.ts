@@ -172,7 +172,23 @@ export const vi: Strings = {
   useTheirs: 'Dùng bản bên kia',
   back: 'Quay lại',
   later: 'Để sau',
+  waitingForAnswer: (count) => `Số thay đổi đang chờ bạn quyết định: ${count}`,
   invalidJson: 'Trường này cần JSON, ví dụ 12, true hoặc ["a", "b"].',
+
+  saidArrived: 'Bạn cho biết nó đã đến nơi',
+  arrived: 'Đã đến nơi',
+  arrivedHelp: 'Nếu bạn thấy nó đã có hiệu lực, hãy chọn “Đã đến nơi”.',
+  whichRecord: 'Thao tác này đã tạo mục nào?',
+  looking: 'Đang tìm trên máy chủ…',
+  recordsFound: 'Các mục này có nội dung bạn đã gửi. Chỉ chọn nếu đó đúng là mục của bạn.',
+  noRecordFound:
+    'Ứng dụng không tìm thấy mục nào có nội dung bạn đã gửi. Mục đó vẫn có thể đang ở trên máy chủ.',
+  lookFailed: 'Không đọc được các mục trên máy chủ. Nếu bạn đang ngoại tuyến, hãy tìm lại sau.',
+  lookAgain: 'Tìm lại',
+  thisOne: 'Mục này',
+  arrivedUnlisted: 'Đã đến nơi, nhưng không có ở đây',
+  arrivedUnlistedHelp:
+    'Nếu bạn không chọn mục nào, các thay đổi sau đó của mục này sẽ không gửi được và cần bạn xem lại.',
 
   proposals: 'Thay đổi được đề xuất',
   emptyProposals: 'Không có gì chờ bạn chấp thuận.',
