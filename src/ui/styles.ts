@@ -95,16 +95,18 @@ dialog {
 dialog.narrow { width: min(32em, 100vw - 1em); }
 dialog::backdrop { background: #0b101899; }
 .form { display: flex; flex-direction: column; max-height: calc(100dvh - 2em); }
-.body { display: grid; gap: 0.5em; padding: 1.2em; overflow-y: auto; overflow-wrap: anywhere; }
+.body { display: grid; grid-auto-rows: max-content; gap: 0.5em; padding: 1.2em; overflow-y: auto; overflow-wrap: anywhere; }
 .body h2 { font-size: 1.25em; }
 .foot { padding: 0.2em 1.2em 0.8em; border-top: 1px solid var(--_border); }
 blockquote {
   padding-inline-start: 0.7em; border-inline-start: 3px solid var(--_border); color: var(--_muted); white-space: pre-wrap;
 }
-.waiting { min-height: 1lh; font-weight: 600; }
+.waiting { min-height: 1lh; font-size: 0.85em; font-weight: 600; }
+.body:has(.candidates) > :is(#help, .waiting) { display: none; }
+.actions > .note { flex-basis: 100%; }
 .fields { display: contents; }
 .candidates { max-height: none; }
-li[part=candidate] dl { grid-template-columns: repeat(auto-fill, minmax(8em, 1fr)); }
+li[part=candidate] dl { grid-template-columns: repeat(auto-fit, minmax(6em, 1fr)); font-size: 0.9em; }
 li[part=candidate] dd { max-height: 4lh; overflow: hidden; white-space: pre-wrap; }
 .field { display: grid; gap: 0.4em; margin-top: 0.8em; }
 .field .top { justify-content: start; }

@@ -54,9 +54,9 @@ export async function setCreator(
   localId: string,
   operation: OperationRecord,
 ): Promise<void> {
-  const { failure, isUnnamed, ...record } = await recordOf(tx, localId)
+  const { failure, ...record } = await recordOf(tx, localId)
   demand(
-    !record.creator || failure,
+    !record.creator || (failure && !record.isUnnamed),
     `Another operation already creates ${localId}. Change it with a PUT or PATCH`,
   )
   const isBehindItsUsers =

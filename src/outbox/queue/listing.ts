@@ -1,7 +1,7 @@
 import { demandKnown } from '../../core/errors.js'
 import { mapUrl } from '../../core/ids.js'
 import { bodyValue } from '../../core/json.js'
-import { isSignedOut, isStuck } from '../../core/lanes.js'
+import { isStuck } from '../../core/lanes.js'
 import { paceHolding } from '../../core/pace.js'
 import { missingCapability, type Needs } from '../../core/readiness.js'
 import type { Lane, OperationRecord } from '../../core/records.js'
@@ -20,7 +20,7 @@ import { reviewsShownIn, type ShownReview, withValues } from './shown-reviews.js
 // A long queue is read in pages, so that submits get their turn and few bodies are in memory.
 const PAGE = 500
 
-type Surroundings = Pick<Settings, 'serverFields' | 'capabilities'> & { status?: Status }
+type Surroundings = Pick<Settings, 'serverFields' | 'capabilities'> & { status: Status }
 
 /** What a page reads once for each of its lanes. */
 interface ListedLane {
@@ -177,7 +177,7 @@ async function reasonToWait(
   for (const [shownOn, { review, first }] of attempt?.cancel ? [] : reviews)
     if (first.operationId <= record.operationId)
       return waits('review', `a review: ${review.explanation}`, shownOn)
-  if (lane.state === 'sign-in' || isSignedOut(tx.meta.held)) return waits('sign_in', 'a sign-in.')
+  if (lane.state === 'sign-in' || status.needsSignIn) return waits('sign_in', 'a sign-in.')
   if (record.entityId !== FETCH_LANE && streamHolding(tx, record.entityId))
     return waits('stream', 'the end of the answer before it.')
   if (paceEnd(tx, lane))
@@ -185,7 +185,7 @@ async function reasonToWait(
   if (firstId && firstId < record.operationId && !attempt?.cancel)
     return waits('earlier', 'an earlier change.', firstId)
   if (tx.meta.pausedBy.length) return waits('paused', 'resume().')
-  if (lane.state === 'probe' || status?.link === 'offline') return waits('link', 'a connection.')
+  if (lane.state === 'probe' || status.link === 'offline') return waits('link', 'a connection.')
   return attempt?.lastError ? waits('retry', `another try: ${attempt.lastError}`) : waits('turn', 'its turn.')
 }
 

@@ -1,5 +1,6 @@
 import type { Context } from '../context.js'
 import { button, element, setText } from '../dom.js'
+import { formatCount } from '../format.js'
 import { type Candidate, findCandidates } from './candidates.js'
 import { labelled, textOf } from './fields.js'
 import { fieldsIn } from './matching.js'
@@ -34,7 +35,7 @@ function createCandidate(
 export function createArrival(
   context: Context,
   options: ArrivalOptions,
-): { body: HTMLElement; buttons: HTMLElement[] } {
+): { body: HTMLElement; foot: HTMLElement[] } {
   const { strings } = context
   const progress = element('p', { role: 'status' })
   const list = element('ul', { class: 'candidates' })
@@ -51,17 +52,15 @@ export function createArrival(
     setText(progress, strings.looking)
     const found = await findCandidates(context.outbox, options.operationId).catch(() => undefined)
     list.replaceChildren(...(found ?? []).map((candidate) => createCandidate(context, options, candidate)))
-    setText(
-      progress,
-      !found ? strings.lookFailed : found.length ? strings.recordsFound : strings.noRecordFound,
-    )
+    const none = found ? strings.noRecordFound : strings.lookFailed
+    setText(progress, found?.length ? strings.recordsFound(formatCount(found.length, strings)) : none)
     again.ariaDisabled = 'false'
     unlisted.hidden = warning.hidden = false
   }
 
   void look()
   return {
-    body: element('div', { class: 'field' }, heading, progress, list, warning),
-    buttons: [button('back', options.onBack, strings.back), again, unlisted],
+    body: element('div', { class: 'field' }, heading, progress, list),
+    foot: [warning, button('back', options.onBack, strings.back), again, unlisted],
   }
 }

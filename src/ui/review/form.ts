@@ -78,7 +78,7 @@ export function createForm(
       arrived?.focus()
     }
     compared.replaceWith(step.body)
-    actions.replaceChildren(...step.buttons)
+    actions.replaceChildren(...step.foot)
     step.body.querySelector('h3')?.focus()
   }
 

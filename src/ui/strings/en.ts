@@ -176,7 +176,7 @@ export const en: Strings = {
   arrivedHelp: 'If you can see that it took effect, choose “It arrived”.',
   whichRecord: 'Which item did it make?',
   looking: 'Looking on the server…',
-  recordsFound: 'These hold what you sent. Choose one only if it is yours.',
+  recordsFound: (count) => `Items that hold what you sent: ${count}. Choose one only if it is yours.`,
   noRecordFound: 'The app found no item that holds what you sent. It may be there all the same.',
   lookFailed: 'The server’s items could not be read. If you are offline, look again later.',
   lookAgain: 'Look again',

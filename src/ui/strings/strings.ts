@@ -135,7 +135,7 @@ export interface Strings {
   arrivedHelp: string
   whichRecord: string
   looking: string
-  recordsFound: string
+  recordsFound(count: string): string
   noRecordFound: string
   lookFailed: string
   lookAgain: string

@@ -180,7 +180,7 @@ export const vi: Strings = {
   arrivedHelp: 'Nếu bạn thấy nó đã có hiệu lực, hãy chọn “Đã đến nơi”.',
   whichRecord: 'Thao tác này đã tạo mục nào?',
   looking: 'Đang tìm trên máy chủ…',
-  recordsFound: 'Các mục này có nội dung bạn đã gửi. Chỉ chọn nếu đó đúng là mục của bạn.',
+  recordsFound: (count) => `Có ${count} mục mang nội dung bạn đã gửi. Chỉ chọn nếu đó đúng là mục của bạn.`,
   noRecordFound:
     'Ứng dụng không tìm thấy mục nào có nội dung bạn đã gửi. Mục đó vẫn có thể đang ở trên máy chủ.',
   lookFailed: 'Không đọc được các mục trên máy chủ. Nếu bạn đang ngoại tuyến, hãy tìm lại sau.',

@@ -172,7 +172,7 @@ export const zh: Strings = {
   arrivedHelp: '如果你看到它已生效，请选择“已送达”。',
   whichRecord: '它创建的是哪一项？',
   looking: '正在服务器上查找…',
-  recordsFound: '以下项目含有你发送的内容。请只选择确实由你创建的那一项。',
+  recordsFound: (count) => `有 ${count} 个项目含有你发送的内容。请只选择确实由你创建的那一项。`,
   noRecordFound: '应用没有找到含有你所发送内容的项目，但它仍可能存在。',
   lookFailed: '无法读取服务器上的项目。如果你处于离线状态，请稍后重新查找。',
   lookAgain: '重新查找',

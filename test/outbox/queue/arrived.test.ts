@@ -117,6 +117,13 @@ describe('nothing that nobody has seen is overwritten', () => {
   })
 })
 
+test('a record that arrived without an id is not created again by its form', async () => {
+  const { outbox, create } = losingCreates()
+  const { id, entityId, operationId } = await create()
+  await outbox.resolve(operationId, ARRIVED)
+  await expect(create({ entityId, creates: id })).rejects.toThrow(`already creates ${id}`)
+})
+
 test('a list shows the new record once, under its id', async () => {
   const { outbox, create } = losingCreates()
   await outbox.resolve((await create()).operationId, { arrived: true, id: 7 })

@@ -72,6 +72,7 @@ test('saves that share a conflict name the one that shows it', async () => {
 test.each([
   ['in flight', ({ onWrites }) => onWrites(hang), ['sending', 'earlier']],
   ['paused', ({ outbox }) => outbox.pause(), ['paused', 'earlier']],
+  ['offline', ({ device }) => device.setOnline(false), ['link', 'earlier']],
   ['failing', ({ nextWrites }) => nextWrites(() => answer(500)), ['retry', 'earlier']],
   [
     'told to wait',
@@ -88,6 +89,14 @@ test.each([
   await rig.elapse(0)
   expect(await waitsOf(rig.outbox)).toEqual(causes)
   if (causes[1] === 'earlier') expect((await rig.outbox.list())[1].waitingFor.operationId).toBe(first)
+})
+
+test('once the session has lapsed, a lane that was never tried waits for the sign-in too', async () => {
+  const { outbox, onWrites, send, elapse } = memoryRig({ concurrency: 1 })
+  onWrites(() => answer(401))
+  for (const url of ['/a', '/b', '/c', '/d']) await send('PUT', url, 1)
+  await elapse(0)
+  expect(await waitsOf(outbox)).toEqual(Array(4).fill('sign_in'))
 })
 
 test('a write waits its turn while every slot is taken', async () => {
