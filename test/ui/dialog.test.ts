@@ -221,6 +221,30 @@ test('an edit survives Escape, Back and a newer save, in either of the page’s 
   expect(await committed()).toBe('{"text":"merged"}')
 })
 
+test('an unfinished edit survives a reload, and is deleted once its review is answered', async () => {
+  const { page } = await openConflict(SIMPLE)
+  const keptCount = () =>
+    page.evaluate(async () => {
+      const done = (request) =>
+        new Promise((resolve) => request.addEventListener('success', () => resolve(request.result)))
+      const database = await done(indexedDB.open('holdpost/ui'))
+      const keys = await done(database.transaction('extras').objectStore('extras').getAllKeys())
+      database.close()
+      return keys.filter(([kind]) => kind === 'edits').length
+    })
+  await click(page, part('review'))
+  await click(page, part('edit'))
+  await replaceText(page, part('input'), 'merged')
+  await expect.poll(keptCount).toBe(1)
+  await page.reload()
+  await click(page, part('review'))
+  await expect.poll(() => page.$$eval(part('input'), ([input]) => input?.value)).toBe('merged')
+  await page.keyboard.press('Escape')
+  await page.evaluate(async () => outbox.resolve((await outbox.list())[0].operationId, 'theirs'))
+  await page.reload()
+  await expect.poll(keptCount).toBe(0)
+})
+
 test('the app labels values, and offers choices that keep their types', async () => {
   const { page, committed } = await openConflict({
     base: { grade: 1, state: 'a', due: 0 },

@@ -86,7 +86,7 @@ export function createProposals(context: Context): HTMLElement {
         return isOpen ? proposalQuestion(outbox, proposal, context.strings) : undefined
       }
       setText(message, '')
-      dialog.ask(proposal, proposalId, read).catch(onError)
+      dialog.ask(proposal, ['proposal', proposalId], read).catch(onError)
     },
   }
   const rows = createRows<Proposal>(

@@ -4,6 +4,7 @@ import { createModal } from '../modal.js'
 import { revealChanges } from './comparison.js'
 import type { Edits } from './field-editor.js'
 import { createForm } from './form.js'
+import { keptEditsOf, type Topic } from './kept-edits.js'
 import type { Question } from './question.js'
 import { clashQuestion, reviewQuestion } from './questions.js'
 
@@ -11,8 +12,8 @@ export interface ReviewDialog {
   node: HTMLDialogElement
   show(operation: Operation): void
   showClash(entityId: string): Promise<void>
-  /** Shows what `read` gives, for as long as it gives anything. Edits are kept under `key`. */
-  ask(subject: Subject, key: string, read: Asked['reread']): Promise<void>
+  /** Shows what `read` gives, for as long as it gives anything. Edits are kept under `topic`. */
+  ask(subject: Subject, topic: Topic, read: Asked['reread']): Promise<void>
 }
 
 interface Asked {
@@ -20,16 +21,6 @@ interface Asked {
   edits: Edits
   /** Reads the question again. It gives `undefined` once that was answered, here or in another tab. */
   reread(): Promise<Question | undefined>
-}
-
-/** Shared by the page's dialogs, since a review may be opened from the panel and then from the app. */
-const unfinishedEdits = new WeakMap<Outbox, Map<string, Edits>>()
-
-function editsOf(outbox: Outbox, key: string, earlier: Edits = new Map()): Edits {
-  const all = unfinishedEdits.get(outbox) ?? new Map<string, Edits>()
-  const edits = all.get(key) ?? earlier
-  unfinishedEdits.set(outbox, all.set(key, edits))
-  return edits
 }
 
 /** The same review as it stands now. A conflict moves on to a newer save that shares it. */
@@ -43,6 +34,7 @@ async function currentReview(outbox: Outbox, shown: Operation): Promise<Operatio
 
 export function createDialog(context: Context, onFocusLost?: () => void): ReviewDialog {
   const { outbox } = context
+  const keptEdits = keptEditsOf(outbox)
   const modal = createModal(onFocusLost)
   const { node } = modal
   let open: Asked | undefined
@@ -75,9 +67,10 @@ export function createDialog(context: Context, onFocusLost?: () => void): Review
   const recheck = spacedRead(context, keepCurrent, reportError)
   context.onChange(recheck)
 
-  async function ask(subject: Subject, key: string, reread: Asked['reread']): Promise<void> {
+  async function ask(subject: Subject, topic: Topic, reread: Asked['reread']): Promise<void> {
+    await keptEdits.restored
     const question = await reread()
-    if (question && !context.signal.aborted) draw({ subject, edits: editsOf(outbox, key), reread }, question)
+    if (question && !context.signal.aborted) draw({ subject, edits: keptEdits.of(topic), reread }, question)
   }
 
   return {
@@ -89,22 +82,30 @@ export function createDialog(context: Context, onFocusLost?: () => void): Review
       if (!question) throw new TypeError('show() takes an operation from list({ needsReview: true }).')
       const asked = {
         subject: given,
-        edits: editsOf(outbox, given.operationId),
+        edits: keptEdits.of(['review', given.operationId]),
         async reread(): Promise<Question | undefined> {
           const current = await currentReview(outbox, asked.subject)
           if (current && current.operationId !== asked.subject.operationId) {
             asked.subject = current
-            asked.edits = editsOf(outbox, current.operationId, asked.edits)
+            const moved = keptEdits.of(['review', current.operationId])
+            for (const [path, edit] of asked.edits) moved.set(path, edit)
+            asked.edits.clear()
+            asked.edits = moved
           }
           return questionOf(current)
         },
       }
       draw(asked, question)
       void recheck()
+      // An app may open the dialog as the page loads, before the stored edits are back.
+      const { size } = asked.edits
+      void keptEdits.restored.then(() => {
+        if (open === asked && node.open && asked.edits.size > size) draw(asked, question)
+      })
     },
     showClash(entityId) {
       const draft = outbox.draft(entityId)
-      return ask({ entityId }, `draft ${entityId}`, async () => {
+      return ask({ entityId }, ['clash', entityId], async () => {
         const state = await draft.get()
         return state?.clashes.length ? clashQuestion(draft, state, context.strings) : undefined
       })
