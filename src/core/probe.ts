@@ -38,11 +38,17 @@ export function readProbe(reply: Reply, url: string, isProbeUrl: boolean, now: n
   return { shows: reply.status === 403 ? 'forbidden' : 'up' }
 }
 
+/** Whether the probe got a 2xx. */
+export function isWell({ shows, status = 0 }: Finding): boolean {
+  return shows === 'up' && status >= 200 && status < 300
+}
+
 /** Whether a probe was turned away as a write was. A rate limit says nothing of the session. */
 export function compareProbe(finding: Finding | undefined, answer: string): Witness | 'differs' | 'failed' {
   if (!finding || finding.shows === 'down' || finding.status === 429) return 'failed'
-  const got = finding.status === 401 && finding.witness !== 'own' ? 'unauthenticated' : finding.shows
-  return got === answer ? (finding.witness ?? 'own') : 'differs'
+  const { shows, status, witness = 'own' } = finding
+  if (shows === answer || (status === 401 && witness !== 'own')) return witness
+  return witness === 'trusted' && !isWell(finding) ? 'failed' : 'differs'
 }
 
 /** Without a manifest, `up` is a live server that vouches for nothing. */

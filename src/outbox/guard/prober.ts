@@ -1,5 +1,5 @@
 import { ignore } from '../../core/errors.js'
-import { type Finding, readEndpointProbe, readProbe } from '../../core/probe.js'
+import { type Finding, isWell, readEndpointProbe, readProbe } from '../../core/probe.js'
 import { isGone, isRedirect } from '../../core/replies.js'
 import type { Reply } from '../../core/types.js'
 import { originOf } from '../../core/urls.js'
@@ -17,10 +17,6 @@ interface ProberParts extends Network {
   database: Database
   routes: Routes
   notifier: Pick<Notifier, 'report'>
-}
-
-function isWell({ shows, status = 0 }: Finding): boolean {
-  return shows === 'up' && status >= 200 && status < 300
 }
 
 /** Makes the requests that ask whether a server is there. A probe throws only what kept it from leaving. */
@@ -72,8 +68,7 @@ export class Prober {
   }
 
   async isServed(witness: string): Promise<boolean> {
-    const { shows, status } = await this.askAnew(witness, witness)
-    const isServed = shows === 'up' && ![401, 404, 410, 429].includes(status ?? 0)
+    const isServed = isWell(await this.askAnew(witness, witness))
     if (!isServed) this.#parts.routes.expire()
     return isServed
   }
@@ -107,7 +102,7 @@ export class Prober {
       const reply = await this.#send('HEAD', url)
       const isProbe = url === settings.probe
       const finding = { ...readProbe(reply, url, isProbe, ports.clock.now()), status: reply.status }
-      if (!isProbe) return { ...finding, witness: 'own' }
+      if (!isProbe) return finding
       return { ...finding, witness: (await this.#note(url, isWell(finding))) ? 'trusted' : 'untried' }
     } catch (error) {
       if (!(error instanceof NoReply)) throw error

@@ -39,7 +39,7 @@ export async function getAsUser(parts: ReadingParts, url: string): Promise<Reply
   try {
     const request = { method: 'GET', url, headers: { accept: 'application/json' } }
     const send = (): Promise<Reply> => exchange(parts, request, { signal, timeoutMs, proof })
-    const reply = await sendToApp(parts.prober, request, send, true)
+    const reply = await sendToApp(parts.prober, url, send, true)
     guard.sawRead(url, reply)
     if (answerOf(reply, request) === 'wrong_user') {
       notifier.report('user', explain(reply))

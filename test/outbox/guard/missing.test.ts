@@ -41,22 +41,25 @@ describe.each([404, 410])('a proxy that answers %i to everything', (status) => {
   })
 })
 
-test('an outage that ends just before the probe does not end a DELETE', async () => {
-  const { nextWrites, send, elapse, fate, stored } = await rigWithProbe()
-  nextWrites(() => answer(404))
-  const id = await send('DELETE', '/notes/1')
-  await elapse(MINUTE)
-  expect([await fate(id), stored('/notes/1')]).toEqual(['committed', null])
-})
+test.each(['DELETE', 'POST'])(
+  'an outage that ends just before the probe does not end a %s',
+  async (method) => {
+    const { server, nextWrites, send, elapse, fate } = await rigWithProbe()
+    nextWrites(() => answer(404))
+    const id = await send(method, '/notes/1')
+    await elapse(MINUTE)
+    expect([await fate(id), server.effects.length]).toEqual(['committed', 1])
+  },
+)
 
-test('a 404 that the probe does not get is believed, and a POST is not sent again for it', async () => {
+test('a 404 that the probe does not get is believed when it comes again', async () => {
   const { server, outbox, writes, send, elapse, fate } = await rigWithProbe()
   server.front = ({ url }) => (url === '/session' ? undefined : answer(404))
   expect(await readEntity(outbox, NOTE)).toMatchObject({ value: undefined, source: 'server' })
   const ids = [await send('DELETE', '/notes/1'), await send('POST', '/notes/2/comments', {})]
   await elapse(MINUTE)
   expect(await Promise.all(ids.map(fate))).toEqual(['superseded', 'rejected'])
-  expect(writes().filter(({ method }) => method === 'POST')).toHaveLength(1)
+  expect(writes().filter(({ method }) => method === 'POST')).toHaveLength(2)
 })
 
 test.each([
@@ -68,6 +71,15 @@ test.each([
   const id = await send('DELETE', '/notes/1')
   await elapse(MINUTE)
   expect(await fate(id)).toBe('superseded')
+})
+
+test('a 403 is no refusal while the probe meets such a proxy', async () => {
+  const { server, send, elapse, fate } = await rigWithProbe()
+  const statuses = [403, 404]
+  server.front = () => (statuses.length ? answer(statuses.shift()) : undefined)
+  const id = await send('PUT', '/notes/1', {})
+  await elapse(MINUTE)
+  expect(await fate(id)).toBe('committed')
 })
 
 test('a probe URL is asked once on a device to see that it works', async () => {

@@ -63,7 +63,7 @@ export async function deliver(
       return reply
     }
     try {
-      return await sendToApp(courier.prober, request, () =>
+      return await sendToApp(courier.prober, request.url, () =>
         bytes < settings.minBytesPerSecond ? carry() : courier.link.carry(carry),
       )
     } catch (error) {
