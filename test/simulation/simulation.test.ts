@@ -22,7 +22,7 @@ describe('the quick seeds', () => {
       ...prefixed('fault', Object.keys(FAULT_RATES)),
       ...prefixed('receipt', ['committed', 'superseded', 'rejected', 'cancelled', 'replaced', 'discarded']),
       ...prefixed('review', ['conflict', 'rejected', 'outcome_unknown']),
-      ...prefixed('resolution', ['mine', 'theirs', 'edit']),
+      ...prefixed('resolution', ['mine', 'theirs', 'edit', 'arrived']),
       ...prefixed('cancel', ['cancelled', 'too_late', 'unknown']),
       ...prefixed('server', [
         'ran in a batch',
@@ -55,6 +55,7 @@ describe('the quick seeds', () => {
         'write after a Retry-After',
         'write while requests fail',
         'write that met a lapsed session',
+        'write that met a lapsed session in a batch',
         'read after a redirect',
         'pause with work waiting',
       ]),

@@ -1,6 +1,9 @@
+import type { ReceiptRecord } from '../../../src/core/records.js'
 import type { Reply, Review } from '../../../src/core/types.js'
 import { plainRevision, RECEIPT } from '../../../src/protocol/headers.js'
+import { ENDPOINT } from '../servers/http.js'
 import { SPREAD_MS } from '../world/device.js'
+import { NO_BACK_END } from '../world/gateway.js'
 import type { World } from '../world/world.js'
 import type { Account, Check, Exchange, Operation } from './facts.js'
 
@@ -14,24 +17,27 @@ export function canTellLapse({ scenario: { lapse, hasProbe, server } }: World): 
 
 /** 11. No person is asked about what the client could find out: a lapse, a spelling, a record that is gone. */
 export class VerdictsCheck implements Check {
-  /** For each operation, the first and the latest of its requests that met a lapsed session. */
+  /** For each operation, the first and the latest of its requests that met a lapsed session: when that came back, and what it was. */
   readonly #lapses = new Map<Operation, { first: number; last: Exchange; status: number }>()
+  /** When the latest request that succeeded had left. */
   readonly #succeededAt = new Map<Account, number>()
   /** Writes that were redirected, and whose URL has not been read since. */
   readonly #unread = new Map<Operation, Exchange>()
 
   constructor(readonly world: World) {}
 
-  heard(exchange: Exchange, { status, redirected, headers }: Reply): void {
-    const { operations, lapsedAt, tab, isSentToSignIn } = exchange
+  heard(exchange: Exchange, { status, redirected, headers, body }: Reply): void {
+    const { operations, lapsedAt, tab, isSentToSignIn, request, at } = exchange
     if (!operations.length) return
     const isSuccess = status >= 200 && status < 300 && !isSentToSignIn
-    if (isSuccess) this.#succeededAt.set(tab.account, this.world.scheduler.now)
-    for (const operation of operations) {
-      if (lapsedAt !== undefined) {
-        this.world.count('checked: write that met a lapsed session')
-        const first = this.#lapses.get(operation)?.first ?? lapsedAt
-        this.#lapses.set(operation, { first, last: exchange, status })
+    if (isSuccess) this.#succeededAt.set(tab.account, Math.max(at, this.#succeededAt.get(tab.account) ?? 0))
+    const results = isSuccess && request.target === ENDPOINT ? JSON.parse(body as string).results : undefined
+    for (const [index, operation] of operations.entries()) {
+      const own = results ? results[index]?.status : status
+      if (lapsedAt !== undefined && (!results || [302, 401, 403, 419].includes(own))) {
+        this.world.count(`checked: write that met a lapsed session${results ? ' in a batch' : ''}`)
+        const first = this.#lapses.get(operation)?.first ?? this.world.scheduler.now
+        this.#lapses.set(operation, { first, last: exchange, status: own })
       }
       const isOwnAnswer = !redirected || status === 201 || RECEIPT in headers
       if (isSuccess && !isOwnAnswer && operation.record.method !== 'POST')
@@ -56,6 +62,7 @@ export class VerdictsCheck implements Check {
     if (record.method === 'DELETE' && response?.status === 404 && !response.redirected) {
       this.#fail(`${name} is in review, though what it deletes is gone`)
     }
+    this.#believed(operation, response)
     const isRespelt = lastCondition && lastCondition !== plainRevision(lastCondition)
     if (
       reason === 'conflict' &&
@@ -66,6 +73,14 @@ export class VerdictsCheck implements Check {
       this.#fail(`${name} on ${lastCondition} conflicts with ${theirsRevision}, which is the same revision`)
     }
     if (reason === 'rejected') this.#rejected(operation, response?.status)
+  }
+
+  settled(operation: Operation, { response }: ReceiptRecord): void {
+    this.#believed(operation, response)
+  }
+
+  #believed({ name }: Operation, response: Reply | undefined): void {
+    if (response?.body === NO_BACK_END.body) this.#fail(`${name} was judged by a proxy's 404`)
   }
 
   #rejected(operation: Operation, status: number | undefined): void {

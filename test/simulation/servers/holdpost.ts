@@ -54,15 +54,18 @@ export class HoldpostServer {
     return serveEndpoint(this.#service, incoming, {
       callerHeaders: Object.entries(request.headers),
       isShadowed: () => false,
-      dispatch: ({ method, url, headers, body }) =>
-        this.#route({
+      dispatch: async ({ method, url, headers, body }) => {
+        const refusal = request.lapseInBatch?.()
+        if (refusal) return { ...refusal, body: Buffer.alloc(0) }
+        return this.#route({
           method,
           target: url.pathname,
           headers,
           body: body?.toString(),
           user: request.user,
           isRepeat: request.isRepeat,
-        }),
+        })
+      },
     })
   }
 

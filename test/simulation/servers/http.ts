@@ -1,3 +1,5 @@
+import type { Reply } from '../../../src/core/types.js'
+
 export const ORIGIN = 'https://app.test'
 export const ENDPOINT = '/api/holdpost'
 /** The `probe` URL, which needs a session. */
@@ -13,6 +15,8 @@ export interface ServerRequest {
   user: string | undefined
   /** A copy that the browser or a proxy made, and whose answer nobody hears. */
   isRepeat?: boolean
+  /** Asked before each operation of a batch. Gives the middleware's answer once the session has lapsed. */
+  lapseInBatch?(): Reply | undefined
 }
 
 export function isWrite({ method }: ServerRequest): boolean {

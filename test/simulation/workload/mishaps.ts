@@ -17,6 +17,14 @@ export function resume(device: Device): void {
   pages.find(isStopped)?.resume()
 }
 
+export function lapseForAWhile({ scheduler, random }: World, device: Device): void {
+  device.lapse()
+  scheduler.after(random.duration(200, LONGEST_SPELL_MS), () => {
+    device.signIn()
+    resume(device)
+  })
+}
+
 /** A tab pauses, and at times a second one does too and then closes, which must leave the first pause in force. */
 function pause(tab: Tab): void {
   const { world, device } = tab
@@ -75,14 +83,8 @@ export function mayBefall(world: World, device: Device): void {
       device.isFull = false
     })
   }
-  if (device.isSignedIn && strikes('lapsed session')) {
-    device.lapse()
-    later(() => {
-      device.signIn()
-      resume(device)
-    })
-  }
-  for (const spell of ['outage', 'rate limit', 'broken release'] as const) {
+  if (device.isSignedIn && strikes('lapsed session')) lapseForAWhile(world, device)
+  for (const spell of ['outage', 'rate limit', 'broken release', 'no back end'] as const) {
     if (strikes(spell)) world.gateway.begin(spell, random.duration(2000, LONGEST_SPELL_MS))
   }
   if (strikes('clock jump')) device.jump(random.pick([-1, 1]) * random.duration(500, 5e9))

@@ -12,7 +12,15 @@ export async function review(page: Page, all = false): Promise<unknown> {
 }
 
 function answer({ world, tab }: Page, { operationId, review, entityId }: Listed, isLast: boolean) {
-  const { write, name } = world.history.operations.get(operationId) as Operation
+  const { write, name, effects, record } = world.history.operations.get(operationId) as Operation
+  // The person has looked, and tells the truth. At times they cannot find the record that a create made.
+  if (review?.reason === 'outcome_unknown' && effects[0] && world.random.chance(0.5)) {
+    const id =
+      record.creates && world.random.chance(0.8) ? Number(effects[0].path.split('/').at(-1)) : undefined
+    world.log?.(`${tab.name} says that ${name} arrived, as ${id}`)
+    world.count('resolution: arrived')
+    return tab.outbox.resolve(operationId, { arrived: true, id })
+  }
   const canEdit = entityId.startsWith('notes/') && review?.theirs
   const choices = ['mine', 'theirs', canEdit ? 'edit' : 'mine'] as const
   // What is refused for good ends only when the person gives it up.

@@ -1,6 +1,8 @@
+import type { Meta } from '../../../src/core/records.js'
 import type { Reply } from '../../../src/core/types.js'
 import type { Exchange } from '../checks/facts.js'
-import { ENDPOINT, isWrite, ORIGIN, type ServerRequest } from '../servers/http.js'
+import { ENDPOINT, isWrite, ORIGIN } from '../servers/http.js'
+import { lapseForAWhile } from '../workload/mishaps.js'
 import type { World } from './world.js'
 
 const HTML = { 'content-type': 'text/html' }
@@ -14,10 +16,12 @@ const SIGN_IN_PAGE: Reply = {
 /** All that `fetch` shows of a redirect that it was told not to follow. */
 const OPAQUE_REDIRECT: Reply = { status: 0, headers: {}, body: '', redirected: true }
 
+export const NO_BACK_END: Reply = { status: 404, headers: {}, body: '404 page not found' }
+
 export const bare = (status: number, headers = {}): Reply => ({ status, headers, body: '' })
 
 /** Trouble that meets every request for a while. */
-export type Spell = 'outage' | 'rate limit' | 'broken release'
+export type Spell = 'outage' | 'rate limit' | 'broken release' | 'no back end'
 
 /** The proxy and the middleware in front of the app: what they answer themselves, and what they change. */
 export class Gateway {
@@ -38,12 +42,24 @@ export class Gateway {
     const { request } = exchange
     const { obstacle } = this.#world
     if (obstacle.isAt('blocked URL', request.target)) return 'lost'
-    const passing = this.#duringSpell(request) ?? this.#byChance(exchange)
+    const passing = this.#duringSpell(exchange) ?? this.#byChance(exchange)
     if (passing) exchange.tab.device.lastFaultAt = this.#world.scheduler.now
     if (passing === SIGN_IN_PAGE) exchange.isSentToSignIn = true
     if (passing) return this.#redirected(exchange, passing)
     if (obstacle.isAt('unauthorised URL', request.target) && isWrite(request)) return bare(401)
     if (!request.user && request.target.startsWith('/api/')) return this.#lapsed(exchange)
+  }
+
+  /** What the middleware answers an operation of a batch, if the session lapses after the envelope has passed. */
+  lapseInBatch(exchange: Exchange): Reply | undefined {
+    const world = this.#world
+    const { device } = exchange.tab
+    if (device.isSignedIn && world.strikes('lapse in a batch', device)) lapseForAWhile(world, device)
+    exchange.lapsedAt ??= device.lapsedAt
+    if (exchange.lapsedAt === undefined) return
+    return Number(world.scenario.lapse)
+      ? bare(Number(world.scenario.lapse))
+      : bare(302, { location: '/sign-in' })
   }
 
   /** The app's reply as it reaches the browser, after any redirect. */
@@ -85,12 +101,15 @@ export class Gateway {
     return reply.redirected && !followsRedirects ? OPAQUE_REDIRECT : this.#compressed(reply)
   }
 
-  #duringSpell(request: ServerRequest): Reply | undefined {
+  #duringSpell({ request, tab }: Exchange): Reply | undefined {
     const { scheduler, isHealed } = this.#world
     if (!this.#spell || isHealed) return
     const { kind, until, status } = this.#spell
     if (scheduler.now >= until) return
     if (kind === 'outage') return bare(status)
+    // A device on which neither the endpoint nor the probe has worked yet believes a 404, by design.
+    const isTold = !!(tab.account.tables.peek('meta', 'meta') as Meta | undefined)?.trusted
+    if (kind === 'no back end') return isTold ? NO_BACK_END : undefined
     if (kind === 'broken release') return isWrite(request) ? bare(500) : undefined
     return bare(429, { 'retry-after': `${Math.ceil((until - scheduler.now) / 1000)}` })
   }

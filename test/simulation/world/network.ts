@@ -26,7 +26,13 @@ export class Network {
     const { random, gateway, history, scheduler } = world
     const { method, url, headers, body } = sent
     const user = device.isSignedIn ? (headers.authorization ?? device.user) : undefined
-    const request = { method, target: url.slice(ORIGIN.length), headers, body: body as string, user }
+    const request: ServerRequest = {
+      method,
+      target: url.slice(ORIGIN.length),
+      headers,
+      body: body as string,
+      user,
+    }
     const name = `${tab.name} #${++this.#sent}`
     // As `fetch` does unless it is told otherwise.
     const followsRedirects = (sent as RequestInit).redirect !== 'manual'
@@ -74,6 +80,7 @@ export class Network {
       if (isWrite(request) && world.strikes('repeated request', exchange)) {
         this.#carry({ ...request, isRepeat: true }, random.duration(2, LONGEST_DELAY_MS), () => {})
       }
+      request.lapseInBatch = () => gateway.lapseInBatch(exchange)
       this.#carry(request, delay('late request'), (reply) => {
         if (!device.isOnline || world.strikes('lost reply', exchange)) return lose()
         if (!world.strikes('5xx after the answer', exchange)) return answer(gateway.relayed(exchange, reply))
