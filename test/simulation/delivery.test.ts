@@ -114,7 +114,7 @@ test('a sign of life that ends the wait for the next probe wakes the runner', as
     settings: { backoff: { initialMs: 1000, maxMs: 1000 } },
     ports: { clock, random: () => 0 },
     notifier: new Notifier(clock),
-    prober: { namedFor: () => '/probe', ask: async () => finding },
+    prober: { namedFor: () => '/probe', underWay() {}, ask: async () => finding },
     post() {},
   })
   await guard.probe('https://app.test/notes/1')

@@ -64,6 +64,28 @@ export const PLANTED_BUGS = {
     find: "419: 'unauthenticated',",
     replace: '',
   },
+  'its-own-batch-proves-the-session': {
+    scenario: {
+      server: 'holdpost',
+      redirects: 'none',
+      batches: true,
+      lapse: '419',
+      activities: ['backlog'],
+      faults: { 'lapse in a batch': 0.1 },
+    },
+    check: 'session',
+    file: 'src/outbox/runner/judging/envelopes.ts',
+    find: 'const own = replies[index]',
+    replace: `const own = replies[index]
+      sending.item.signInMayHelp &&= !replies.some((reply) => reply?.status === 200)`,
+  },
+  'believe-any-404': {
+    scenario: { hasProbe: true, faults: { 'no back end': 0.2 } },
+    check: 'verdicts',
+    file: 'src/outbox/guard/missing.ts',
+    find: 'if (!witness) return reply',
+    replace: 'return reply',
+  },
   'keep-the-compressed-spelling': {
     scenario: { server: 'plain', etags: 'weak' },
     check: 'verdicts',
