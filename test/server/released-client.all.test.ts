@@ -74,3 +74,37 @@ test.each([
   ])
   expect(app.events.some(({ type, batched }) => type === 'ran' && batched)).toBe(worksInBatch)
 })
+
+test('the released client holds a backlog whose session lapses inside a batch, and sends it after a sign-in', async () => {
+  let allowed = 8
+  const app = startApp(await openSqlite(), {}, (router) => {
+    router.use('/api/holdpost', (c, next) => (allowed > 0 ? next() : c.body(null, 401)))
+    router.use('/api/notes/*', (c, next) => (allowed-- > 0 ? next() : c.body(null, 401)))
+  })
+  const site = {
+    '/': '<!doctype html><script src="/client.js"></script>',
+    '/client.js': `${gunzipSync(await readFile(CLIENT))}`,
+  }
+  const served = await serveSite(site, (request, node) => app.router.fetch(request, node))
+  onTestFinished(served.close)
+  const page = await chromium.open(served.url)
+  const ids = await page.evaluate(async () => {
+    const headers = () => ({ authorization: 'Bearer ann' })
+    window.outbox = holdpost.createOutbox({ name: 'old', user: 'ann', endpoint: '/api/holdpost', headers })
+    await outbox.pause()
+    const put = (_, n) =>
+      outbox.submit({ entityId: `${n}`, method: 'PUT', url: `/api/notes/${n}`, body: { text: `${n}` } })
+    const stored = await Promise.all(Array.from({ length: 40 }, put))
+    await outbox.resume()
+    return stored.map(({ operationId }) => operationId)
+  })
+  await expect.poll(() => page.evaluate(() => outbox.status.needsSignIn)).toBe(true)
+
+  allowed = Number.POSITIVE_INFINITY
+  const outcomes = await page.evaluate(async (ids) => {
+    await outbox.resume()
+    return Promise.all(ids.map(async (id) => (await outbox.settled(id)).outcome))
+  }, ids)
+  expect(outcomes).toEqual(Array(40).fill('committed'))
+  expect(await app.effects()).toHaveLength(40)
+})
