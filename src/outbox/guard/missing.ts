@@ -13,7 +13,7 @@ export class NotTheApp extends HoldpostError {
 
 /**
  * Sends a request, and gives a 404 or 410 only as the app's own word. With `isKeptRead`, a 403 too. An outage may
- * end just before the probe, so such an answer has to come twice.
+ * end just before the probe, so such an answer has to come twice, unless it asks for a wait.
  */
 export async function sendToApp(
   prober: Prober,
@@ -32,6 +32,6 @@ export async function sendToApp(
       if (!witness) return reply
       if (!(await prober.isServed(witness))) throw new NotTheApp(reply, `and ${witness} fails too`)
     }
-    if (isRepeat) return reply
+    if (isRepeat || reply.headers['retry-after']) return reply
   }
 }

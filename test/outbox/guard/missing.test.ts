@@ -122,3 +122,11 @@ test.each([true, false])(
     expect(sent[0].url).toContain('/api/holdpost?probe=')
   },
 )
+
+test('a 404 that asks for a wait is not asked about again at once', async () => {
+  const { onWrites, writes, send, elapse } = await rigWithProbe()
+  onWrites(() => answer(404, { 'retry-after': '30' }))
+  await send('PUT', '/notes/2', {})
+  await elapse(1000)
+  expect(writes()).toHaveLength(1)
+})
