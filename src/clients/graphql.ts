@@ -1,3 +1,5 @@
+import { demand } from '../core/errors.js'
+import { isLocalId } from '../core/ids.js'
 import { field, isObject, parseJson, toJson } from '../core/json.js'
 import { holdsSecret } from '../core/secrets.js'
 import type { Outbox } from '../outbox/api.js'
@@ -68,6 +70,11 @@ export function graphqlFetch(outbox: Outbox, options: GraphqlOptions = {}): Grap
       return joined(json.map((request) => send(input, { ...init, body: JSON.stringify(request) }, own)))
     const call = mutationIn(json, persistedMutations)
     if (!call || takesSecret(call, field(json, 'query'))) return pass(input, init)
+    const inText = String(field(json, 'query')).split('"').find(isLocalId)
+    demand(
+      !inText,
+      `The local id ${inText} is in the mutation's text, where it cannot be replaced. Give it as a variable`,
+    )
     return store({ url: `${input}`, init, call, options: own })
   }
 

@@ -31,7 +31,7 @@ export interface PostgrestOptions {
   url: string
   /** The database functions that write. Other `rpc` calls count as reads. */
   functions?: string[]
-  /** The primary key of each table where that is not `id`. */
+  /** The primary key of each table where that is not `id`. A key of several columns has commas between them. */
   primaryKeys?: Record<string, string>
   /** Asked about each write. Without it, all are stored. */
   covers?: Covers<PostgrestWrite>
@@ -76,6 +76,7 @@ export function postgrestFetch(outbox: Outbox, options: PostgrestOptions): Fetch
         const options = { ...given }
         // Without the count, an answer is the same whether or not a row matched.
         if (call.action === 'update' || call.action === 'delete') prefer(headers, 'count', 'exact')
+        if (call.action === 'delete' && filtersByKey(url, key)) options.safeToRepeat ??= true
         if (call.action === 'insert' || call.action === 'upsert') {
           const rows = [call.body].flat()
           options.creates ??= await newIdIn(outbox, rows, key)
@@ -154,8 +155,16 @@ function askForId({ searchParams }: URL, headers: Headers, key: string, isLeftOu
 
 /** Whether a second copy of an upsert would meet the rows of the first, and not add more. */
 function namesItsRows({ searchParams }: URL, rows: unknown[], key: string): boolean {
-  const columns = searchParams.get('on_conflict')?.split(',') ?? [key]
+  const columns = (searchParams.get('on_conflict') ?? key).split(',')
   return rows.every((row) => columns.every((column) => field(row, column.trim()) != null))
+}
+
+/** Whether a second copy of a delete could meet no rows but those of the first. */
+function filtersByKey({ searchParams }: URL, key: string): boolean {
+  const filters = searchParams.has('limit') || searchParams.has('offset') ? /^eq\./ : /^(eq|in)\./
+  return key
+    .split(',')
+    .every((column) => searchParams.getAll(column.trim()).some((each) => filters.test(each)))
 }
 
 /** The answer in the shape that the client asked for, which differs where Holdpost asked for more, or read it back. */

@@ -98,6 +98,22 @@ export function storerFor<Call extends { name?: string }>(
 
 /** The server gives the record its id, so no field may hold the local one. */
 function withoutId(body: RequestInit['body'], localId: string | undefined): RequestInit['body'] {
+  if (localId && body instanceof FormData) {
+    // A GraphQL upload has its variables in `operations`.
+    const form = new FormData()
+    for (const [name, value] of body) {
+      if (value !== localId)
+        form.append(name, name === 'operations' ? (withoutId(value, localId) as string) : value)
+    }
+    return form
+  }
   const json = typeof body === 'string' && localId && body.includes(localId) && parseJson(body)
-  return json ? JSON.stringify(json, (_, value) => (value === localId ? undefined : value)) : body
+  if (!json) return body
+  return JSON.stringify(json, (key, value) => {
+    demand(
+      key !== localId && !(Array.isArray(value) && value.includes(localId)),
+      `This call creates ${localId}, which has no server id yet, so it cannot be a key or an item of a list. Use it in a later call`,
+    )
+    return value === localId ? undefined : value
+  })
 }

@@ -1,5 +1,6 @@
 import { RECEIPT, REPLAYED, ROLLED_BACK } from '../protocol/headers.js'
 import { PROBLEM_PREFIX, type ProblemName } from '../protocol/problems.js'
+import { answerToErrors } from './dialects.js'
 import { field, keysOf, parseJson } from './json.js'
 import type { OperationRecord } from './records.js'
 import { isRedirect, isSuccess, isWebPage, leadsToSignIn } from './replies.js'
@@ -89,7 +90,7 @@ function graphQlFailure({ body }: Reply): Answer | undefined {
     Array.isArray(errors) &&
     typeof field(errors[0], 'message') === 'string' &&
     keysOf(json).every((key) => ['data', 'errors', 'extensions'].includes(key))
-  if (isFailure) return field(json, 'data') === undefined ? 'refused' : 'partial'
+  if (isFailure) return field(json, 'data') === undefined ? (answerToErrors(json) ?? 'refused') : 'partial'
 }
 
 /** The server marks it as the answer that it keeps for this key, which then speaks for every copy. */

@@ -1,8 +1,10 @@
 import { ROLLED_BACK } from '../protocol/headers.js'
+import { APOLLO, HASURA, type Meaning, meaningOf, POSTGREST, TRPC } from './error-codes.js'
+import { fieldErrors } from './field-errors.js'
 import { equal, field, isObject, keysOf, parseJson } from './json.js'
 import type { Dialect, Reply } from './types.js'
 
-type DialectAnswer = 'partial' | 'refused' | 'gone' | 'unauthenticated' | 'server_error' | 'no_reply'
+type DialectAnswer = Meaning | 'partial' | 'gone' | 'no_reply'
 
 /** What was sent. `value` is its JSON, and `user` is absent in an app without accounts. */
 interface Sent {
@@ -25,16 +27,19 @@ interface Rules {
 
 const graphql: Rules = {
   answerOf(json, { headers }, { value }, usual) {
-    const [errors, data] = [field(json, 'errors'), field(json, 'data')]
-    if (usual === 'server_error') return
-    if (!Array.isArray(errors) || !errors.length)
-      return usual === 'success' && !isObject(data) ? 'partial' : undefined
-    // Servers put one field's error into the status, though another field has run.
-    if (data !== undefined && !(ROLLED_BACK in headers) && !stoppedAtFirstField(data, errors, value))
-      return 'partial'
-    if (errors.every((error) => field(field(error, 'extensions'), 'code') === 'UNAUTHENTICATED'))
-      return 'unauthenticated'
-    if (usual === 'success') return 'partial'
+    if (ROLLED_BACK in headers) return
+    if (errorsIn(json).length) {
+      const answer = answerToErrors(json, value)
+      // Under a 5xx a write that is safe to repeat goes again, and under a 401 a sign-in may help.
+      if (answer === 'partial' && usual === 'server_error') return
+      if (answer === 'refused' && usual === 'unauthenticated') return
+      return answer ?? (usual === 'success' ? 'partial' : undefined)
+    }
+    if (usual !== 'success') return
+    const data = field(json, 'data')
+    if (!isObject(data)) return 'partial'
+    const payloads = resultsIn(data).map(([, payload]) => payload)
+    if (payloads.flatMap(userErrorsIn).length) return payloads.every(holdsOnlyErrors) ? 'refused' : 'partial'
   },
   recordIn(json) {
     const [[name, result] = [''], other] = resultsIn(field(json, 'data'))
@@ -46,52 +51,94 @@ const graphql: Rules = {
   },
 }
 
-/** A mutation's fields run in turn, and an error that lies deeper came after its field had run. */
-function stoppedAtFirstField(data: unknown, errors: unknown[], request: unknown): boolean {
+function errorsIn(json: unknown): unknown[] {
+  const errors = field(json, 'errors')
+  return Array.isArray(errors) ? errors : []
+}
+
+/** What the `errors` of a GraphQL reply say: `partial` where a field may have run, else what their codes agree on. */
+export function answerToErrors(json: unknown, request?: unknown): Meaning | 'partial' | undefined {
+  const [errors, data, first] = [errorsIn(json), field(json, 'data'), firstFieldOf(request)]
+  const extensions = errors.map((error) => field(error, 'extensions'))
+  const meanings = extensions.map(
+    (each) => meaningOf(APOLLO, field(each, 'code')) ?? meaningOf(HASURA, field(each, 'code')),
+  )
+  const agreed = new Set(meanings).size === 1 ? meanings[0] : undefined
+  if (data !== undefined) return stoppedAtFirstField(data, errors, first) ? agreed : 'partial'
+  if (meanings.includes('server_error')) return 'server_error'
+  // Hasura names the field that failed, and cannot undo an Action before it.
+  const failed = /^\$\.selectionSet\.(\w+)/.exec(`${field(extensions[0], 'path')}`)?.[1]
+  return agreed ?? (first && failed && failed !== first ? 'partial' : undefined)
+}
+
+/**
+ * A mutation's fields run in turn, and an error that lies deeper came after its field had run.
+ * `data: null` hides the results of the fields before the one that failed.
+ */
+function stoppedAtFirstField(data: unknown, errors: unknown[], first: string): boolean {
   const paths = errors.map((error) => [field(error, 'path') ?? []].flat())
   const hasFailed = (name: string): boolean => paths.some(([failed = name]) => failed === name)
-  const first = firstFieldOf(request)
   return (
     paths.every((path) => path.length < 2) &&
-    (first === undefined || hasFailed(first)) &&
-    resultsIn(data).every(([name, result]) => result === null && hasFailed(name))
+    (data ? resultsIn(data).every(([name, result]) => result === null && hasFailed(name)) : hasFailed(first))
   )
+}
+
+const USER_ERRORS = /^errors$|usererrors$/i
+
+/** What a payload lists as `userErrors` or `errors`. In a record, which has an `id`, `errors` is data. */
+function userErrorsIn(payload: unknown): unknown[] {
+  const lists = resultsIn(payload).filter(([name]) => name !== 'errors' || !field(payload, 'id'))
+  return lists.flatMap(([name, list]) => (USER_ERRORS.test(name) && Array.isArray(list) ? list : []))
+}
+
+/** `success: false` and an empty list are no results. */
+function holdsOnlyErrors(payload: unknown): boolean {
+  const isResult = ([name, value]: [string, unknown]): boolean =>
+    name !== 'clientMutationId' &&
+    !USER_ERRORS.test(name) &&
+    ![null, false, []].some((nothing) => equal(value, nothing))
+  return userErrorsIn(payload).length > 0 && !resultsIn(payload).some(isResult)
 }
 
 function resultsIn(data: unknown): [string, unknown][] {
   return keysOf(data).flatMap((key) => (key === '__typename' ? [] : [[key, field(data, key)]]))
 }
 
-/** Nothing for a persisted document, and '' where the text does not plainly show it. */
-function firstFieldOf(request: unknown): string | undefined {
-  const query = field(request, 'query')
-  if (typeof query !== 'string') return
+/** '' where the request does not plainly show it, as for a persisted document. */
+function firstFieldOf(request: unknown): string {
+  const query = String(field(request, 'query'))
   const name = field(request, 'operationName')
   const mutations = [...query.matchAll(/\bmutation\b\s*(\w*)[^{]{0,9999}\{\s*(\w*)/g)]
   return mutations.find((found) => !name || found[1] === name)?.[2] ?? ''
 }
 
 const trpc: Rules = {
-  answerOf(json, { status }, _, usual) {
-    if (usual === 'success' && !field(json, 'result')) return 'partial'
-    // A procedure throws TIMEOUT itself, perhaps after it has written.
-    if (status === 408 && field(json, 'error')) return 'server_error'
-  },
-  recordIn(json) {
-    const data = field(field(json, 'result'), 'data')
-    // A transformer such as superjson wraps the value.
-    return keysOf(data).every((key) => key === 'json' || key === 'meta') ? field(data, 'json') : data
-  },
+  answerOf: (json, _reply, _sent, usual) =>
+    meaningOf(TRPC, field(unwrapped(field(json, 'error')), 'code')) ??
+    (usual === 'success' && !field(json, 'result') ? 'partial' : undefined),
+  recordIn: (json) => unwrapped(field(field(json, 'result'), 'data')),
+}
+
+/** A transformer such as superjson wraps each value. */
+function unwrapped(value: unknown): unknown {
+  return keysOf(value).every((key) => key === 'json' || key === 'meta') ? field(value, 'json') : value
 }
 
 const postgrest: Rules = {
-  answerOf(json, reply, { method }, usual) {
-    // A 404 is about the table, and a 409 about a constraint.
-    if (usual === 'gone' || usual === 'conflict') return 'refused'
-    if (method === 'POST') return
+  answerOf(json, reply, { method, user }, usual) {
+    // In a success, `code` is a column.
+    const code = reply.status < 300 ? undefined : field(json, 'code')
     // `.single()` fails, and changes nothing, unless one row matches.
-    if (field(json, 'code') === 'PGRST116' && /\b0 rows/.test(`${field(json, 'details')}`)) return 'gone'
-    if (usual !== 'success') return
+    if (code === 'PGRST116' && method !== 'POST' && /\b0 rows/.test(`${field(json, 'details')}`))
+      return 'gone'
+    const meaning = meaningOf(POSTGREST, code)
+    // Under a 401 the write ran as nobody, and may be allowed once its user is signed in.
+    if (meaning) return usual === 'unauthenticated' && user ? usual : meaning
+    // A 404 is never about a row. Without a code it may be a proxy's, and then a delete must not count as done.
+    if (usual === 'conflict' || (usual === 'gone' && code)) return 'refused'
+    if (usual === 'gone' && method === 'DELETE') return 'later'
+    if (usual !== 'success' || method === 'POST') return
     if (matchedNoRow(reply)) return 'gone'
     // Something on the way hid the count, so only a read can show the result.
     if (method === 'PATCH' && !reply.body && !reply.headers['content-range']) return 'no_reply'
@@ -105,7 +152,8 @@ function matchedNoRow({ headers, body }: Reply): boolean {
 
 const RULES: Record<Dialect, Rules> = { graphql, trpc, postgrest }
 
-export const DIALECTS = Object.keys(RULES) as Dialect[]
+// Spelled out, so that a bundle which judges no reply can drop the rules.
+export const DIALECTS: Dialect[] = ['graphql', 'trpc', 'postgrest']
 
 /** `usual` is what the reply would mean from any server. */
 export function answerInDialect<Usual extends string>(
@@ -114,7 +162,8 @@ export function answerInDialect<Usual extends string>(
   sent: Sent,
   usual: Usual,
 ): Usual | DialectAnswer {
-  const isOwn = usual !== 'redirect' && usual !== 'page'
+  // PostgREST refuses an ambiguous request with 300, which leads nowhere.
+  const isOwn = (usual !== 'redirect' && usual !== 'page') || reply.status === 300
   return (isOwn && RULES[dialect].answerOf(parseJson(reply.body), reply, sent, usual)) || usual
 }
 
@@ -139,5 +188,6 @@ export function readBackOf(dialect: Dialect | undefined, { url, headers }: Read)
 export function wordsInDialect(reply: Reply, json: unknown): unknown {
   if (reply.status < 300 && reply.headers['content-range'] === '*/0')
     return 'No row matched: it is gone, or this user may not change it.'
-  return field(field(field(json, 'error'), 'json'), 'message')
+  const userErrors = resultsIn(field(json, 'data')).flatMap(([, payload]) => userErrorsIn(payload))
+  return fieldErrors(userErrors) || field(unwrapped(field(json, 'error')), 'message')
 }

@@ -1,3 +1,4 @@
+import { field, parseJson } from './json.js'
 import type { BodyFormat } from './records.js'
 
 /** Sorts after every id. */
@@ -79,10 +80,21 @@ export function mapText(format: BodyFormat | undefined, text: string, lookup: Id
   if (!text.includes(LOCAL_PREFIX)) return text
   if (format === 'form') return replaceEncoded(text, FIELD_VALUE, lookup)
   if (format !== 'json') return text
-  return text.replace(JSON_STRING, (_, localId: string, colon = '') => {
-    const id = lookup(localId) ?? localId
-    return JSON.stringify(colon ? String(id) : id) + colon
-  })
+  const paths = superjsonPathsIn(text)
+  const values = text
+    .slice(0, text.length - paths.length)
+    .replace(JSON_STRING, (_, localId: string, colon = '') => {
+      const id = lookup(localId) ?? localId
+      return JSON.stringify(colon ? String(id) : id) + colon
+    })
+  const inPath = (id: string): string => JSON.stringify(`${lookup(id) ?? id}`.replace(/[.\\]/g, '\\$&'))
+  return values + paths.replace(ANYWHERE, (id) => inPath(id).slice(1, -1))
+}
+
+/** The end of a superjson text, whose `meta` names values by their keys, as in `"due.<id>.at": ["Date"]`. */
+function superjsonPathsIn(text: string): string {
+  const end = text.startsWith('{"json":') && `${JSON.stringify(field(parseJson(text), 'meta'))}}`
+  return end && /^{"(values|referentialEqualities)"/.test(end) && text.endsWith(end) ? end : ''
 }
 
 /** Cuts a multipart body around the fields whose whole value is a local id, or a GraphQL request. Files are left alone. */

@@ -1,4 +1,5 @@
 import { recordIn, wordsInDialect } from './dialects.js'
+import { fieldErrors } from './field-errors.js'
 import type { ServerId } from './ids.js'
 import { field, isObject, parseJson } from './json.js'
 import { isSecretHeader } from './secrets.js'
@@ -45,13 +46,25 @@ export function leadsToSignIn({ redirectedTo }: Reply, url: string): boolean {
 /** The server's own words, for people to read. */
 export function explain(reply: Reply): string {
   const json = parseJson(reply.body)
-  const error = field(json, 'error') ?? [field(json, 'errors')].flat()[0]
+  const [error, errors] = [field(json, 'error'), field(json, 'errors')]
+  // Laravel and ASP.NET put a general sentence beside the fields' errors.
   const words = isObject(json)
-    ? [json.detail, json.message, field(error, 'message'), error, json.title, reply.body]
-    : [isWebPage(reply) || reply.body]
-  const text = [wordsInDialect(reply, json), ...words].find(
-    (word) => typeof word === 'string' && word.trim() && word !== '{}',
-  ) as string | undefined
+    ? [
+        isObject(errors) && fieldErrors(errors),
+        json.detail,
+        json.message,
+        field(error, 'message'),
+        error,
+        fieldErrors(errors) ?? fieldErrors([errors].flat()[0]),
+        json.title,
+      ]
+    : []
+  const text = [
+    wordsInDialect(reply, json),
+    ...words,
+    fieldErrors(json),
+    isWebPage(reply) || reply.body,
+  ].find((word) => typeof word === 'string' && word.trim() && word !== '{}') as string | undefined
   return text?.slice(0, MAX_EXPLANATION_LENGTH) ?? `The server answered ${reply.status}.`
 }
 

@@ -6,7 +6,7 @@ import type { Outbox } from 'holdpost'
 import { graphqlFetch } from 'holdpost/graphql'
 import { postgrestFetch } from 'holdpost/postgrest'
 import { outboxLink } from 'holdpost/trpc'
-import { transformer } from './transformer.js'
+import transformer from 'superjson'
 
 /** One app, written for each client. A call gives the record, or throws the client's own error. */
 export interface App {

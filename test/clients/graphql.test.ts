@@ -108,6 +108,31 @@ test('an upload is stored, with a local id in its variables', async () => {
   expect(tables.comments).toEqual([{ id: 42, note_id: 41, text: 'Grüße' }])
 })
 
+test('an upload that creates a record does not send that record’s local id', async () => {
+  const { urql, fetch, outbox, sent } = await setUp()
+  const own = outbox.newId()
+  const attach = 'mutation ($file: File!) { attach(noteId: 7, file: $file) { id } }'
+  await urql.mutation(attach, { own, file: new File(['A'], 'a.txt') }, fetch.context({ creates: own }))
+  expect([await outbox.serverId(own), sent[0].body.includes(own)]).toEqual(['41', false])
+})
+
+test('a local id in the document’s text is refused by name', async () => {
+  const { urql, outbox, sent } = await setUp()
+  const text = `mutation { addComment(noteId: "${outbox.newId()}", text: "A") { id } }`
+  expect((await urql.mutation(text, {})).error.message).toContain('Give it as a variable')
+  expect([await fates(outbox), sent]).toEqual([[], []])
+})
+
+test('a persisted document whose second field wants a sign-in does not run its first again', async () => {
+  const query = `mutation { ${create} { id } publish }`
+  const persisted = { onParams: ({ setParams }) => setParams({ query }) }
+  const { post, afterReload, tables } = await setUp({ persistedMutations: ['Both'] }, [persisted])
+  const later = await afterReload(1, () => post({ documentId: '1', operationName: 'Both' }))
+  await later.resume()
+  await later.flush()
+  expect([await fates(later), tables.notes.length]).toEqual([['review: outcome_unknown, partial'], 1])
+})
+
 test('in Apollo’s batch, each mutation is one operation, and each call gets its own result', async () => {
   const { apollo, outbox } = await setUp()
   const client = apollo(BatchHttpLink)

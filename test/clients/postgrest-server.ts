@@ -11,7 +11,7 @@ class Refusal {
 }
 
 const KEYS = { notes: 'id', comments: 'id', labels: 'label_id', drafts: 'id' }
-const NOT_FILTERS = ['select', 'columns', 'on_conflict']
+const NOT_FILTERS = ['select', 'columns', 'on_conflict', 'limit', 'order']
 
 function checked(column: string, value: unknown) {
   if (!/(^|_)id$/.test(column) || /^\d+$/.test(`${value}`)) return value
@@ -64,6 +64,7 @@ export function postgrestServer(tables: Tables) {
     const prefers = (what: string) => !!headers.get('prefer')?.includes(what)
     const isRead = method === 'GET' || method === 'HEAD'
     if (tables.isSignedOut) throw new Refusal(401, { code: 'PGRST303', message: 'JWT expired' })
+    if (tables.failure && !isRead) throw new Refusal(...tables.failure)
     if (table === 'rpc/count_notes') return Response.json(tables.notes.length)
     if (table === 'rpc/add_note') return Response.json(tables.insert('notes', await request.json()))
     const schema = headers.get(isRead ? 'accept-profile' : 'content-profile') ?? 'public'
@@ -75,6 +76,7 @@ export function postgrestServer(tables: Tables) {
       .map(([name, filter]) => filterOf(name, filter))
     const body = isRead || method === 'DELETE' ? undefined : await request.json()
     let rows = tables[table].filter((row) => filters.every((matches) => matches(row)))
+    if (query.has('limit')) rows = rows.slice(0, Number(query.get('limit')))
     const isSingle = !!headers.get('accept')?.includes('vnd.pgrst.object')
     if (method === 'POST') rows = insert(table, body, query, prefers('resolution=merge-duplicates'))
     else if (isSingle && rows.length !== 1) {

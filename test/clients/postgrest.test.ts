@@ -194,6 +194,80 @@ describe('after a lost reply', () => {
   })
 })
 
+describe('an error’s code', () => {
+  const REFUSED = 'review: rejected, refused'
+  const UNKNOWN = 'review: outcome_unknown, server_error'
+
+  test.each([
+    [500, '21000'],
+    [500, '42P17'],
+    [401, '42501'],
+  ])('%i with %s reaches the caller after one send, and later writes go on', async (status, code) => {
+    const { notes, tables, sent, outbox } = await setUp()
+    tables.failure = [status, { code, message: 'No' }]
+    const results = [await notes().upsert({ id: 7 }), await notes().delete().eq('id', 7)]
+    expect(results).toMatchObject(Array(2).fill({ status, error: { code } }))
+    tables.failure = undefined
+    await notes().insert({ title: 'A' })
+    expect([await fates(outbox), sent.length]).toEqual([['rejected', 'rejected', 'committed'], 3])
+  })
+
+  test.each([
+    [403, '42501', REFUSED],
+    [500, 'P0002', REFUSED],
+    [500, '57014', REFUSED],
+    [500, '53400', REFUSED],
+    [300, 'PGRST201', REFUSED],
+    [404, 'PT404', REFUSED],
+    [503, 'PGRST001', UNKNOWN],
+    [503, '08007', UNKNOWN],
+    [500, '40003', UNKNOWN],
+    [503, '57P01', UNKNOWN],
+    [500, 'PGRST111', UNKNOWN],
+    [500, 'XX000', UNKNOWN],
+    [500, 'ECONN', UNKNOWN],
+    [503, 'PGRST002', 'committed'],
+    [504, 'PGRST003', 'committed'],
+    [500, '40001', 'committed'],
+    [500, '40P01', 'committed'],
+    [503, '53300', 'committed'],
+    [500, '55P03', 'committed'],
+    [429, 'PT429', 'committed'],
+  ])('an insert that once gets %i with %s is %s', async (status, code, fate) => {
+    const { notes, tables, afterReload } = await setUp()
+    tables.failure = [status, { code, message: 'No' }]
+    const later = await afterReload(1, () => notes().insert({ title: 'A' }))
+    tables.failure = undefined
+    await later.flush()
+    expect([await fates(later), tables.effects.length]).toEqual([[fate], fate === 'committed' ? 1 : 0])
+  })
+
+  test.each([
+    [401, 'waiting'],
+    [403, REFUSED],
+  ])('in an app with accounts, %i with 42501 is %s', async (status, fate) => {
+    const { notes, tables, afterReload } = await setUp({}, { user: 'ann', currentUser: () => 'ann' })
+    tables.failure = [status, { code: '42501', message: 'permission denied' }]
+    const later = await afterReload(1, () => notes().insert({}))
+    expect([await fates(later), later.status.needsSignIn]).toEqual([[fate], status === 401])
+  })
+
+  test('a row’s column named code is no error', async () => {
+    const { notes, outbox } = await setUp()
+    await notes().insert({ code: '21000' }).select().single()
+    expect(await fates(outbox)).toEqual(['committed'])
+  })
+
+  test('a delete that gets a proxy’s 404 waits', async () => {
+    const { notes, tables, afterReload } = await setUp()
+    tables.failure = [404, { message: 'no Route matched with those values' }]
+    const later = await afterReload(1, () => notes().delete().eq('id', 7))
+    tables.failure = undefined
+    await later.flush()
+    expect([await fates(later), tables.notes]).toEqual([['committed'], []])
+  })
+})
+
 test('rpc is stored only for the functions that are listed, and can create an id', async () => {
   const covers = ({ body }) => ({ creates: body.local_id })
   const { db, outbox, tables } = await setUp({ functions: ['add_note'], covers })

@@ -1,4 +1,5 @@
 import type { Outbox, OutboxOptions } from 'holdpost'
+import transformer from 'superjson'
 import { onTestFinished } from 'vitest'
 import { deviceFor } from '../outbox/rig.js'
 import { serve } from '../support/serve.js'
@@ -6,7 +7,6 @@ import { until } from '../support/until.js'
 import { graphqlServer } from './graphql-server.js'
 import { postgrestServer } from './postgrest-server.js'
 import { createTables, type Tables } from './tables.js'
-import { transformer } from './transformer.js'
 import { trpcServer } from './trpc-server.js'
 
 export const servers = {

@@ -3,7 +3,7 @@ import { fetchRequestHandler } from '@trpc/server/adapters/fetch'
 import { z } from 'zod'
 import type { Tables } from './tables.js'
 
-export function trpcServer(tables: Tables, transformer?) {
+export function trpcServer(tables: Tables, transformer?, responseMeta?) {
   const { router, procedure } = initTRPC.create({ transformer })
   const app = router({
     note: {
@@ -24,8 +24,10 @@ export function trpcServer(tables: Tables, transformer?) {
         .input(z.object({ noteId: z.number(), text: z.string() }))
         .mutation(({ input: { noteId, text } }) => tables.insert('comments', { note_id: noteId, text })),
     },
+    plan: procedure.input(z.any()).mutation(({ input }) => tables.insert('notes', { input })),
+    fail: procedure.input(z.any()).mutation(({ input: code }) => Promise.reject(new TRPCError({ code }))),
     signIn: procedure.input(z.object({ password: z.string() })).mutation(() => true),
   })
   return (req: Request) =>
-    fetchRequestHandler({ endpoint: '/trpc', req, router: app, allowMethodOverride: true })
+    fetchRequestHandler({ endpoint: '/trpc', req, router: app, allowMethodOverride: true, responseMeta })
 }

@@ -27,6 +27,30 @@ test('publint and arethetypeswrong pass', async () => {
   )
 })
 
+const PEERS = ['ai', 'better-sqlite3', 'pg', 'react', 'svelte', 'vue']
+
+test.each([
+  ['old', ['5.0.0', '7.0.0', '7.0.0', '16.0.0', '3.0.0', '2.6.0']],
+  ['earlier', ['6.0.1', '11.0.0', '8.0.0', '17.0.0', '4.0.0', '3.0.0']],
+  ['later', ['7.0.0', '99.0.0', '99.0.0', '99.0.0', '99.0.0', '99.0.0']],
+])('an app that has %s versions of the optional peers installs it', async (name, versions) => {
+  const app = join(folder, `app-with-${name}-peers`)
+  for (const [index, peer] of PEERS.entries()) {
+    await mkdir(join(app, peer), { recursive: true })
+    await writeFile(join(app, peer, 'package.json'), JSON.stringify({ name: peer, version: versions[index] }))
+  }
+  const dependencies = Object.fromEntries(PEERS.map((peer) => [peer, `file:${peer}`]))
+  await writeFile(join(app, 'package.json'), JSON.stringify({ dependencies }))
+  await run(app, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-legacy-peer-deps', packed)
+  const script = `
+    import { createOutbox } from 'holdpost'
+    import manifest from 'holdpost/package.json' with { type: 'json' }
+    console.log(typeof createOutbox, Object.keys(manifest.peerDependencies).join())`
+  expect(await run(app, process.execPath, '--input-type=module', '--eval', script)).toBe(
+    `function ${PEERS}\n`,
+  )
+})
+
 // From a git URL npm first installs every development dependency, and compiles SQLite.
 const sources = process.env.HOLDPOST_GIT_INSTALL ? ['packed file', 'git URL'] : ['packed file']
 

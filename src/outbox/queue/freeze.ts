@@ -64,7 +64,9 @@ export function capture(submission: Submission, settings: Settings): Captured {
   demand(dependsOn.every(isName), 'dependsOn must hold operation ids')
   checkPolicy(onConflict, settings.endpoint)
   const { dialect, expiresAt, stream, task } = submission
-  const capabilities = [dialect, stream && 'stream', task && 'task'].filter(isName)
+  // An older release would repeat any DELETE, though this one's filter may then match other rows.
+  const isSentOnce = dialect === 'postgrest' && method === 'DELETE' && !safeToRepeat
+  const capabilities = [dialect, stream && 'stream', task && 'task', isSentOnce && 'send-once'].filter(isName)
   demand(!dialect || DIALECTS.includes(dialect), `dialect must be one of ${DIALECTS.join(', ')}`)
   const isTime = (typeof expiresAt === 'number' || expiresAt instanceof Date) && !Number.isNaN(+expiresAt)
   demand(expiresAt === undefined || isTime, 'expiresAt must be a Date, or a time as from Date.now()')
