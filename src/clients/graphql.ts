@@ -1,7 +1,7 @@
 import { demand } from '../core/errors.js'
 import { isLocalId } from '../core/ids.js'
 import { field, isObject, parseJson, toJson } from '../core/json.js'
-import { holdsSecret } from '../core/secrets.js'
+import { failAsUnstored, secretFieldIn } from '../core/secrets.js'
 import type { Outbox } from '../outbox/api.js'
 import { operationIn } from './graphql-operation.js'
 import {
@@ -69,8 +69,11 @@ export function graphqlFetch(outbox: Outbox, options: GraphqlOptions = {}): Grap
     if (Array.isArray(json) && text === init.body && json.some(isMutation))
       return joined(json.map((request) => send(input, { ...init, body: JSON.stringify(request) }, own)))
     const call = mutationIn(json, persistedMutations)
-    if (!call || takesSecret(call, field(json, 'query'))) return pass(input, init)
-    const inText = String(field(json, 'query')).split('"').find(isLocalId)
+    if (!call) return pass(input, init)
+    const query = String(field(json, 'query') ?? '')
+    const secretField = secretIn(call, query)
+    if (secretField) return pass(input, init).catch(failAsUnstored(secretField))
+    const inText = query.split('"').find(isLocalId)
     demand(
       !inText,
       `The local id ${inText} is in the mutation's text, where it cannot be replaced. Give it as a variable`,
@@ -103,12 +106,10 @@ function mutationIn(request: unknown, persistedMutations: string[]): GraphqlMuta
 }
 
 /** The outbox looks for a password by a field's name, and in `signIn(password: $p)` the argument has that name. */
-function takesSecret({ variables }: GraphqlMutation, query: unknown): boolean {
-  const uses = [...String(query).matchAll(/\b(\w+)\s*:\s*\$(\w+)/g)]
+function secretIn({ name: operationName, variables }: GraphqlMutation, query: string): string | undefined {
+  const uses = [...query.matchAll(/\b(\w+)\s*:\s*\$(\w+)/g)]
   const byArgument = uses.map(([, argument = '', name = '']) => ({ [argument]: field(variables, name) }))
-  return [variables, byArgument].some((fields) =>
-    holdsSecret('http://localhost/', 'json', JSON.stringify(fields)),
-  )
+  return secretFieldIn('/', 'json', JSON.stringify({ operationName, query, variables, byArgument }))
 }
 
 /** The answer to a batch, whose calls went one by one. One call's failure must not fail those that took effect. */

@@ -132,5 +132,3 @@ export function holdsOldSecret({ endedAt, entityId, url, body, response }: Recei
 function textIfShort(body: ArrayBuffer): string {
   return body.byteLength > 2 ** 16 ? '' : new TextDecoder().decode(body)
 }
-
-export const holdsSecret = secretFieldIn

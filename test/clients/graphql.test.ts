@@ -197,6 +197,16 @@ test.each([
   expect(await fates(outbox)).toEqual([])
 })
 
+test('offline, a one-time code fails by name, and a booking’s code is stored', async () => {
+  const { post, outbox, device } = await setUp()
+  device.setOnline(false)
+  const call = (name) =>
+    post({ query: `mutation ($c: String) { ${name}(code: $c) }`, variables: { c: '123456' } })
+  await expect(call('verifyOtp')).rejects.toThrow(/'code'.*submit/)
+  call('book').catch(() => {})
+  await queued(outbox, 1)
+})
+
 test('covers leaves a mutation out, or gives its options, and an async one keeps the order', async () => {
   const covers = async ({ variables: { input } }) => {
     if (input.title === 'A') await new Promise((resolve) => setImmediate(resolve))
