@@ -129,6 +129,8 @@ async function endAsArrived(tx: Transaction, operationId: string, id: Arrival['i
   const { operation, review } = await inReview(tx, operationId, false)
   demand(review.reason === 'outcome_unknown', `arrived is for outcome_unknown, not ${review.reason}`)
   demand(id === undefined || operation.creates, 'id is for an operation that creates a record')
+  // What an upload creates is its URL, which the server named at the start.
+  if (operation.creates) id ??= (await tx.lanes.get(operation.entityId)).attempts[operationId]?.progress?.url
   const earlier = id === undefined ? [] : await tx.receipts.latest()
   const { entityId, url } = await finish(tx, operation, {
     outcome: 'committed',

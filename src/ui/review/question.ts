@@ -17,7 +17,7 @@ export interface Question {
   /** Absent when mine cannot be sent. */
   mineLabel?: string
   theirsLabel: string
-  /** The person may say that it arrived. For a create, they then pick its record. */
+  /** The person may say that it arrived. For a create other than an upload, they then pick its record. */
   arrival?: { operationId: string; isCreate: boolean; answer(id?: string | number): Promise<unknown> }
   /** How many writes wait for the answer. Absent where none can. */
   countWaiting?(): Promise<number>

@@ -75,7 +75,7 @@ export function reviewQuestion(
       review.reason === 'outcome_unknown'
         ? {
             operationId,
-            isCreate: !!operation.creates,
+            isCreate: !!operation.creates && !operation.progress,
             answer: (id) => outbox.resolve(operationId, { arrived: true, id }),
           }
         : undefined,

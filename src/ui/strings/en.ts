@@ -45,7 +45,7 @@ export const en: Strings = {
     pace: 'Waits its turn while sending is slowed down',
     task: 'The server is working on it',
     stream: 'Waits for the answer before it to end',
-    review: 'Waits for your review of a change to the same item',
+    review: 'Waits for you to review another change',
     earlier: 'Waits for an earlier change',
     paused: 'Waits until sending is resumed',
     link: 'Waits for a connection',

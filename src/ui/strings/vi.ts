@@ -47,7 +47,7 @@ export const vi: Strings = {
     pace: 'Đang chờ đến lượt vì việc gửi đã chậm lại',
     task: 'Máy chủ đang xử lý',
     stream: 'Đang chờ câu trả lời trước kết thúc',
-    review: 'Đang chờ bạn xem lại một thay đổi của cùng mục này',
+    review: 'Đang chờ bạn xem lại một thay đổi khác',
     earlier: 'Đang chờ một thay đổi trước đó',
     paused: 'Đang chờ tiếp tục gửi',
     link: 'Đang chờ kết nối',

@@ -45,7 +45,7 @@ export const zh: Strings = {
     pace: '发送已放缓，正在排队',
     task: '服务器正在处理',
     stream: '正在等待上一条回答结束',
-    review: '正在等待你审阅同一项目的一项修改',
+    review: '正在等待你审阅另一项修改',
     earlier: '正在等待先前的修改',
     paused: '正在等待恢复发送',
     link: '正在等待网络连接',
