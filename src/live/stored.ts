@@ -12,6 +12,8 @@ export interface StoredQuery<Snapshot, Options> {
   /** The options whose change calls for a new read. */
   inputsOf?(options: Options): unknown[]
   read(options: Options, previous: Snapshot): Promise<Snapshot>
+  /** Whether a snapshot shows nothing new. By default all their data is compared. */
+  isSame?(previous: Snapshot, next: Snapshot): boolean
   /** Whether it shows what is typed in drafts. */
   showsDrafts?: boolean
   /** More work for as long as there are listeners. Gives the function that stops it. */
@@ -23,8 +25,8 @@ export function followStored<Snapshot, Options>(
   outbox: Outbox,
   first: Options,
   query: StoredQuery<Snapshot, Options>,
-): { live: Live<Snapshot, Options>; options(): Options; reread(): Promise<void> } {
-  const { initial, inputsOf } = query
+): { live: Live<Snapshot, Options>; options(): Options; snapshot(): Snapshot; reread(): Promise<void> } {
+  const { initial, inputsOf, isSame = sameData } = query
   const keyOf = (options: Options): string => JSON.stringify(query.keyOf(options))
   const key = keyOf(first)
   const subject = new Subject(outbox, query.names)
@@ -37,7 +39,7 @@ export function followStored<Snapshot, Options>(
     try {
       await subject.learnServerIds()
       const next = await query.read(options, snapshot)
-      if (!failure && sameData(snapshot, next)) return
+      if (!failure && isSame(snapshot, next)) return
       snapshot = next
       failure = undefined
     } catch (error) {
@@ -70,10 +72,15 @@ export function followStored<Snapshot, Options>(
     },
     update(next) {
       demandSameKey(key, keyOf(next))
-      const isSame = sameData(inputsOf?.(options), inputsOf?.(next))
+      const isUnchanged = sameData(inputsOf?.(options), inputsOf?.(next))
       options = next
-      if (!isSame) void reread()
+      if (!isUnchanged) void reread()
     },
   }
-  return { live, options: () => options, reread }
+  return { live, options: () => options, snapshot: () => snapshot, reread }
+}
+
+/** For snapshots whose fields keep their identity while they do not change. It looks at no row. */
+export function sameFields<Snapshot extends object>(previous: Snapshot, next: Snapshot): boolean {
+  return (Object.keys(next) as (keyof Snapshot)[]).every((name) => previous[name] === next[name])
 }

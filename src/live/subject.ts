@@ -1,4 +1,5 @@
 import { localIdsIn } from '../core/ids.js'
+import { REPLICA_LAG_MS } from '../core/snapshots.js'
 import type { Change, Outbox } from '../outbox/api.js'
 import { extensionOf } from '../outbox/extension.js'
 import { storedName } from '../outbox/ledger/local-ids.js'
@@ -9,6 +10,9 @@ export interface Names {
   prefix?: string
   url?: string | URL
 }
+
+// Behind this many recent receipts of other records, one of its own is assumed.
+const RECEIPTS_LOOKED_AT = 8
 
 /** Tells which changes concern a query, also after the server has replaced a local id in its name. */
 export class Subject {
@@ -35,6 +39,21 @@ export class Subject {
     return extensionOf(this.#outbox).read(({ meta }) =>
       Object.entries(meta.streams ?? {}).flatMap(([id, { entityId }]) => (this.has(entityId) ? id : [])),
     )
+  }
+
+  /** For how much longer a replica may lack one of its writes. */
+  lagLeftMs(): Promise<number> {
+    return extensionOf(this.#outbox).read(async (tx) => {
+      for (let link = tx.meta.lastReceipt, steps = 0; link; steps++) {
+        const leftMs = link[1] + REPLICA_LAG_MS - tx.time.now
+        const receipt = leftMs > 0 && (await tx.receipts.get(link[0]))
+        if (!receipt) break
+        const isOwn = receipt.outcome === 'committed' && this.has(receipt.entityId)
+        if (isOwn || steps === RECEIPTS_LOOKED_AT) return leftMs
+        link = receipt.previous
+      }
+      return 0
+    })
   }
 
   isChangedBy(change: Change): boolean {

@@ -43,7 +43,7 @@ export function liveViewList<Item>(
   return followView<Row<Item>[], ViewListOptions<Item>>(outbox, options, {
     names: { prefix: options.prefix },
     keyOf: ({ prefix }) => [prefix],
-    inputsOf: ({ items, fetchedAt }) => [items, fetchedAt],
+    inputsOf: ({ items, fetchedAt, where }) => [items, fetchedAt, where],
     hasData: ({ items }) => items !== undefined,
     isEmpty: (rows) => rows.length === 0,
     read: async (options, previous) =>

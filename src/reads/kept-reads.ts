@@ -1,184 +1,103 @@
-import { type Edit, replacesValue } from '../core/edits.js'
-import { HoldpostError, ignore, messageOf } from '../core/errors.js'
-import { equal } from '../core/json.js'
-import { remember } from '../core/memory.js'
-import type { ReadRecord, Snapshot } from '../core/records.js'
-import { mayLag, NOTHING_KNOWN } from '../core/snapshots.js'
-import type { Projection } from '../core/view.js'
+import { HoldpostError } from '../core/errors.js'
 import type { OutboxExtension } from '../outbox/extension.js'
-import { WrongUser } from '../outbox/guard/session.js'
+import { keptRead, keysByAge } from '../outbox/store/reads.js'
 import type { Transaction } from '../outbox/store/transaction.js'
+import { type Holder, isCurrent } from './holder.js'
+import { type KeptRead, keysOf, newerFirst, type ReadName } from './keys.js'
 
-/** What one read is about, with the server's ids in place of local ones. */
-export interface Subject extends Pick<ReadRecord, 'key' | 'entityId' | 'prefix'> {
-  /** Absent while the server cannot have it yet. */
-  fetch?(): Promise<Snapshot['entities']>
+export interface Place extends ReadName {
+  /** Where format 2 kept it, as tabs of that release still do. */
+  oldKey: string
+  /** Further reads that must not make room for it. */
+  spares?(key: string): boolean
 }
 
-export interface ReadOutcome {
-  /** Where the data under the unsent edits came from. `none` means that nothing is known, not that there is nothing. */
-  source: 'server' | 'device' | 'none'
-  /** When that data was read from the server. */
-  readAt?: number
-  /** Why the server could not be read. */
-  error?: HoldpostError
-}
-
-interface Plan<Result> {
-  subjectOf(tx: Transaction): Promise<Subject>
-  project(tx: Transaction, subject: Subject, newestFirst: Snapshot[]): Promise<Projection>
-  show(tx: Transaction, subject: Subject, projection: Projection): Promise<Result>
-  deviceOnly?: boolean
-}
-
-type Began = Pick<ReadRecord, 'settles' | 'readAt' | 'beganBy' | 'at'>
-
-// Bounds the reading again when receipts keep overtaking the reads.
-const MAX_READS = 3
-
-/** Reads for one outbox, and keeps the last known state of each. */
-export class Reader {
+/** Keeps the reads of one outbox within `maxReadBytes` in storage, and as much again in memory. */
+export class Keeper {
+  /** The live queries that have listeners. */
+  readonly onScreen = new Set<Holder>()
   readonly #outbox: OutboxExtension
-  readonly #underWay = new Map<string, { settles: number; done: Promise<ReadRecord> }>()
-  /** Reads that were too large to keep, or found the disk full. */
-  readonly #unstored = new Map<string, ReadRecord>()
+  /** The latest reads that could not be stored, oldest first. */
+  #unstored: KeptRead[] = []
 
   constructor(outbox: OutboxExtension) {
     this.#outbox = outbox
   }
 
-  async read<Result>(plan: Plan<Result>): Promise<Result & ReadOutcome> {
-    for (let reads = 1; ; reads++) {
-      const begun = plan.deviceOnly ? undefined : await this.#begin(plan)
-      let fresh: ReadRecord | undefined
-      let error: HoldpostError | undefined
-      try {
-        if (begun?.subject.fetch) fresh = await this.#fetch(begun.subject, begun.began)
-      } catch (failure) {
-        if (failure instanceof HoldpostError && failure.code !== 'read_failed') throw failure
-        error =
-          failure instanceof HoldpostError
-            ? failure
-            : new HoldpostError('read_failed', whyUnread(failure), failure)
-      }
-      const { result, isUsed, isOvertaken } = await this.#outbox.read((tx) => this.#show(tx, plan, fresh))
-      // One that stands in for the new read may have found the disk full.
-      const used = fresh && (isUsed ? fresh : this.#unstored.get(fresh.key))
-      if (used) await this.#keep(used)
-      if (!fresh || !isOvertaken || reads === MAX_READS) return { ...result, error }
-    }
-  }
-
-  /** A counter orders the reads of all tabs, since the clock can be set back. A failing disk stops no read. */
-  #begin(plan: Plan<unknown>): Promise<{ subject: Subject; began: Began }> {
-    const begin = async (tx: Transaction, at: number) => ({
-      subject: await plan.subjectOf(tx),
-      began: { settles: tx.meta.settles, readAt: tx.time.wall, beganBy: tx.time.now, at },
-    })
-    return this.#outbox
-      .write((tx) => {
-        tx.meta.reads = (tx.meta.reads ?? 0) + 1
-        return begin(tx, tx.meta.reads)
-      })
-      .catch(() => this.#outbox.read((tx) => begin(tx, (tx.meta.reads ?? 0) + 0.5)))
-  }
-
-  /** Callers share a request, unless a receipt has come since it began. */
-  #fetch({ fetch, ...names }: Subject, began: Began): Promise<ReadRecord> {
-    const { key } = names
-    const shared = this.#underWay.get(key)
-    if (shared?.settles === began.settles) return shared.done
-    const done = (fetch as NonNullable<typeof fetch>)()
-      .then(async (entities) => {
-        const sends = await this.#outbox.read((tx) => tx.meta.sends)
-        return {
-          ...names,
-          ...began,
-          entities,
-          sends,
-          isCounted: true,
-          bytes: JSON.stringify(entities).length + key.length,
-        }
-      })
-      .finally(() => this.#underWay.get(key)?.done === done && this.#underWay.delete(key))
-    this.#underWay.set(key, { settles: began.settles, done })
-    return done
-  }
-
-  async #show<Result>(
-    tx: Transaction,
-    plan: Plan<Result>,
-    given: ReadRecord | undefined,
-  ): Promise<{ result: Result & ReadOutcome; isUsed: boolean; isOvertaken: boolean }> {
-    // A receipt may have brought the server's id meanwhile.
-    const subject = await plan.subjectOf(tx)
-    const fresh = given?.key === subject.key ? given : undefined
-    // Pruning advances only the stored reads, so one in memory would step back.
-    if ((this.#unstored.get(subject.key)?.settles ?? 0) < (tx.meta.foldedUpTo ?? 0))
-      this.#unstored.delete(subject.key)
-    const kept = [this.#unstored.get(subject.key), await tx.reads.get(subject.key)]
-      .flatMap((record) => record ?? [])
-      .sort(newerFirst)
-    let projection = await plan.project(tx, subject, [...(fresh ? [fresh] : []), ...kept].sort(newerFirst))
-    const [last] = kept
-    if (fresh && last && projection.snapshot === fresh) {
-      const before = await plan.project(tx, subject, [last])
-      if (isFromReplica(projection, before)) projection = before
-    }
-    const { snapshot, entities } = projection
-    // A "+1" or a patch on nothing is no value.
-    const shown = entities.get(subject.entityId ?? '')
-    const isWhole = shown?.value !== undefined && (!subject.fetch || shown.overlay.some(replacesValue))
-    const isKnown = snapshot !== NOTHING_KNOWN || isWhole || (!subject.fetch && !subject.entityId)
-    const source = fresh ? 'server' : isKnown ? 'device' : 'none'
-    const result = {
-      ...(await plan.show(tx, subject, projection)),
-      source,
-      readAt: snapshot.readAt || undefined,
-    } as const
-    const isUsed = snapshot === fresh
-    return { result, isUsed, isOvertaken: !isUsed && tx.meta.settles !== given?.settles }
-  }
-
-  async #keep(fresh: ReadRecord): Promise<void> {
-    const { key, entityId, prefix = '' } = fresh
-    const { maxReadBytes } = this.#outbox.settings
-    // One read must not push out all the others.
-    const fits = fresh.bytes <= maxReadBytes / 2
-    const storing = this.#outbox.write(async (tx) => {
-      const stored = await tx.reads.get(key)
-      if (stored && newerFirst(stored, fresh) < 0) return
-      tx.reads.replace(stored, fits ? fresh : undefined)
-      await tx.reads.shrinkTo(maxReadBytes)
-      if (fits && !equal(stored?.entities, fresh.entities)) tx.news.entityIds.add(entityId ?? prefix)
-    })
-    if (await storing.then(() => fits, ignore)) this.#unstored.delete(key)
-    else remember(this.#unstored, key, fresh)
-  }
-}
-
-function newerFirst(a: ReadRecord, b: ReadRecord): number {
-  return b.settles - a.settles || b.at - a.at
-}
-
-/** A new read that still shows, just after a receipt, what that receipt replaced. */
-function isFromReplica(fresh: Projection, before: Projection): boolean {
-  const { snapshot } = fresh
-  const isRecent = (edit: Edit): boolean =>
-    !!edit.effect && (edit.committed?.position ?? Infinity) <= snapshot.settles && mayLag(snapshot, edit)
-  return [...before.entities].some(([entityId, { overlay, known, value }]) => {
-    const now = fresh.entities.get(entityId)
-    const isUnchanged =
-      equal(now?.known, known) || (now?.known?.value === undefined && known?.value === undefined)
-    return (
-      overlay.some(isRecent) &&
-      ((isUnchanged && !equal(value, known?.value)) || !!now?.overlay.some(isRecent))
+  /** Each read of this place that the device has, in storage or in memory. */
+  async find(tx: Transaction, { kind, name, source }: Place, holder: Holder): Promise<KeptRead[]> {
+    const prefix = keysOf(kind, name, source)
+    const inMemory = [...this.#unstored, holder.shown, holder.answer].filter(
+      (read): read is KeptRead => !!read?.key.startsWith(prefix) && isCurrent(tx, read),
     )
-  })
+    const stored = await holder.load(tx, await holder.keys(tx, prefix))
+    return [...new Map([...inMemory, ...stored].map((read) => [read.key, read])).values()]
+  }
+
+  /** Stores a read in the place of the earlier ones. If it cannot, they stay, and it gives the reason. */
+  async keep(fresh: KeptRead, place: Place, holder: Holder): Promise<HoldpostError | undefined> {
+    const { maxReadBytes } = this.#outbox.settings
+    const refusal = (code: HoldpostError['code'], why: string): HoldpostError =>
+      new HoldpostError(code, `${place.source || place.name} was read, but is not kept for offline: ${why}`)
+    // One read must not push out all the others.
+    const failure =
+      fresh.bytes > maxReadBytes / 2
+        ? refusal('too_large', `its ${fresh.bytes} characters are over half of maxReadBytes`)
+        : await this.#outbox
+            .write((tx) => this.#store(tx, fresh, place, holder))
+            .then(
+              (isStored) => (isStored ? undefined : refusal('too_large', 'what is shown fills maxReadBytes')),
+              ({ code = 'storage_failed', message }) => refusal(code, message),
+            )
+    const prefix = keysOf(place.kind, place.name, place.source)
+    const others = this.#unstored.filter((read) => !read.key.startsWith(prefix) || !replaces(fresh, read))
+    // A list's rows are taken from its answers again, so memory need not hold both.
+    const lean = fresh.pages ? { ...fresh, entities: [] } : fresh
+    const isWanted = failure && !fresh.isAhead && fresh.bytes <= maxReadBytes
+    let room = maxReadBytes
+    this.#unstored = (isWanted ? [...others, lean] : others)
+      .reverse()
+      .filter(({ bytes }) => {
+        room -= bytes
+        return room >= 0
+      })
+      .reverse()
+    return failure
+  }
+
+  async #store(tx: Transaction, fresh: KeptRead, place: Place, holder: Holder): Promise<boolean> {
+    const stored = await holder.load(tx, await holder.keys(tx, keysOf(place.kind, place.name, place.source)))
+    if (stored.some((read) => replaces(read, fresh))) return true
+    const old = fresh.isEnded || isGone(fresh) ? await keptRead(tx.reads, place.oldKey) : undefined
+    const replaced = [...stored.filter((read) => replaces(fresh, read)), ...(old ? [old] : [])]
+    const growth = replaced.reduce((bytes, read) => bytes - read.bytes, fresh.bytes)
+    const shown = [...this.onScreen].flatMap(({ shown, answer }) => [shown?.key, answer?.key])
+    const spared = new Set([...shown, ...replaced.map(({ key }) => key)])
+    const hasRoom = await this.#makeRoom(tx, growth, (key) => spared.has(key) || !!place.spares?.(key))
+    if (!hasRoom) return false
+    for (const read of replaced) tx.reads.replace(read)
+    tx.reads.replace(undefined, fresh)
+    tx.news.entityIds.add(place.name)
+    return true
+  }
+
+  async #makeRoom(tx: Transaction, bytes: number, isSpared: (key: string) => boolean): Promise<boolean> {
+    const hasRoom = (): boolean =>
+      bytes <= 0 || (tx.meta.readBytes ?? 0) + bytes <= this.#outbox.settings.maxReadBytes
+    for (const key of hasRoom() ? [] : await keysByAge(tx.reads)) {
+      if (!isSpared(key)) tx.reads.replace(await keptRead(tx.reads, key))
+      if (hasRoom()) break
+    }
+    return hasRoom()
+  }
 }
 
-function whyUnread(failure: unknown): string {
-  return failure instanceof WrongUser
-    ? 'Another user is signed in'
-    : `It could not be read: ${messageOf(failure)}`
+/** A newer read replaces an older one, but a read of one page leaves a read of five for use offline. */
+function replaces(read: KeptRead, other: KeptRead): boolean {
+  const reachesAsFar = !read.pages || read.isComplete || read.pages.length >= (other.pages?.length ?? 0)
+  return reachesAsFar && newerFirst(read, other) <= 0
+}
+
+function isGone({ entityId, entities }: KeptRead): boolean {
+  return !!entityId && entities[0]?.[1].value === undefined
 }

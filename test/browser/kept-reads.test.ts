@@ -18,7 +18,7 @@ test('kept reads give way to a write when the disk is full', async () => {
   })
   const source = () =>
     tab.evaluate(async () => {
-      const kept = { entityId: 'document/big', url: '/api/documents/big', deviceOnly: true }
+      const kept = { entityId: 'document/big', load: () => ({ value: [] }), deviceOnly: true }
       return (await readEntity(outbox, kept)).source
     })
   await tab.reload()

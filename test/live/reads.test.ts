@@ -42,7 +42,7 @@ test('shows what the device knows first, and then the server’s data', async ()
   expect(live.get()).toMatchObject({ value: { text: 'second' }, source: 'server', loading: false })
 })
 
-test('shows a queued edit with no request, and reads again after its receipt alone', async () => {
+test('shows a queued edit with no request, and reads after its receipt and once more after a replica’s lag', async () => {
   const { outbox, reads, send, elapse } = rig()
   const live = watch(liveReadEntity(outbox, one))
   await send('PUT', '/notes/9', {})
@@ -55,7 +55,7 @@ test('shows a queued edit with no request, and reads again after its receipt alo
   outbox.resume()
   await elapse(HOUR)
   expect(live.get()).toMatchObject({ value: { text: 'mine' }, state: 'committed' })
-  expect(reads('/notes/1')).toBe(2)
+  expect(reads('/notes/1')).toBe(3)
 })
 
 test('the receipts of a drain share a read', async () => {

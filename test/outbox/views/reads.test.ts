@@ -96,7 +96,8 @@ describe('readEntity', () => {
     await readEntity(device.open(), { entityId: 'note/1', load: () => ({ value: 'new' }) })
     slow.resolve({ value: 'old' })
     expect((await first).value).toBe('new')
-    expect((await readEntity(outbox, { ...one, deviceOnly: true })).value).toBe('new')
+    const kept = await readEntity(outbox, { entityId: 'note/1', load: () => answered, deviceOnly: true })
+    expect(kept.value).toBe('new')
   })
 
   test('a slow read does not undo a later one, though the clock was set back between them', async () => {
@@ -290,7 +291,7 @@ describe('a list', () => {
     seed('/notes', [])
     await Promise.all([own(), readList(outbox, all)])
     await outbox.settled((await outbox.submit(note({ text: 'new' }))).operationId)
-    expect([await own(), texts(await readList(outbox, all))]).toEqual([['new'], ['new']])
+    expect([await own(), texts(await readList(outbox, all))]).toEqual([['new'], []])
     await device.clock.advance(61_000)
     expect([await own(), texts(await readList(outbox, all))]).toEqual([[], []])
   })
