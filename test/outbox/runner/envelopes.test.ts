@@ -1,0 +1,279 @@
+/** How writes are packed for a Holdpost server, and what each of its answers means. */
+import { describe, expect, test } from 'vitest'
+import { MINUTE } from '../memory-rig.js'
+import { json, later, portsRig, status } from '../ports-rig.js'
+
+const STORED = { 'holdpost-receipt': '1234' }
+const ok = (more = {}) => ({ status: 200, headers: STORED, ...more })
+const problem = (name: string, code: number) =>
+  json({ type: `urn:holdpost:problem:${name}`, detail: name }, code)
+const route = (method: string) => ({ method, path: '/notes/:id', batch: true, lastWriteWins: true })
+
+/** A scripted endpoint. The outbox is paused until `drain`. */
+function endpointRig(manifest = {}, options = {}) {
+  const rig = portsRig({ endpoint: '/holdpost', ...options })
+  const server = {
+    probe: (nonce) =>
+      json({
+        holdpost: 1,
+        probe: nonce,
+        routes: ['PUT', 'POST'].map(route),
+        limits: { operations: 500, bytes: 2 ** 22 },
+        ...manifest,
+      }),
+    envelope: ({ operations }) => json({ results: operations.map(() => ok()) }),
+    single: (_) => status(200, STORED),
+  }
+  rig.answer = (request) => {
+    const { pathname, searchParams } = new URL(request.url)
+    if (pathname !== '/holdpost') return server.single(request)
+    return request.method === 'GET'
+      ? server.probe(searchParams.get('probe'))
+      : server.envelope(JSON.parse(request.body))
+  }
+  const tab = rig.open()
+  tab.outbox.pause()
+  return {
+    rig,
+    server,
+    ...tab,
+    /** Queues `count` PUTs, each in a lane of its own unless `lane` names one. */
+    fill: (count: number, body: unknown = {}, lane?: string) =>
+      Promise.all(Array.from({ length: count }, (_, at) => tab.send('PUT', `/notes/${lane ?? at}`, body))),
+    drain(durationMs = 0) {
+      tab.outbox.resume()
+      return rig.elapse(durationMs)
+    },
+    /** How many writes each request carried. */
+    sizes: () =>
+      rig
+        .writes()
+        .map(({ url, body }) => (url.includes('/holdpost') ? JSON.parse(body).operations?.length : 1)),
+  }
+}
+
+test('an envelope numbers its lanes, links its chains and dates its edits', async () => {
+  const { rig, send, drain, outbox } = endpointRig()
+  await send('PUT', '/notes/a?x=1', 1, { baseRevision: '"1"' })
+  await send('PUT', '/notes/a?x=1', 2, { baseRevision: '"1"' })
+  await send('PUT', '/notes/b', undefined, { onConflict: 'last-write-wins' })
+  await rig.elapse(700)
+  await drain()
+  const { operations, echo } = JSON.parse(rig.writes()[0].body)
+  expect(echo).toBe(true)
+  expect(operations.map(({ lane, url, body, follows }) => [lane, url, body, follows])).toEqual([
+    [0, '/notes/a?x=1', '1', undefined],
+    [0, '/notes/a?x=1', '2', 0],
+    [1, '/notes/b', undefined, undefined],
+  ])
+  expect(operations.map(({ headers }) => headers['holdpost-send'].split('/')[1]).join()).toBe('1,2,3')
+  expect(operations.map(({ headers }) => headers['holdpost-age']).join()).toBe(',,700')
+  expect((await outbox.receipts())[0].committedAt).toBe(1234)
+})
+
+test('a result’s body may be text, bytes, an echo or nothing', async () => {
+  const { server, fill, drain, outbox } = endpointRig()
+  const results = [{ body: 'text' }, { body: '/w==', encoding: 'base64' }, { around: ['{"id":7,', '}'] }, {}]
+  server.envelope = () => json({ results: results.map(ok) })
+  await fill(4, { a: 1 })
+  await drain()
+  const bodies = (await outbox.receipts()).map(({ response }) => response.body)
+  expect(bodies).toEqual(['text', Uint8Array.of(255).buffer, '{"id":7,"a":1}', ''])
+})
+
+test.each([
+  ['bytes', Uint8Array.of(255), {}],
+  ['a large body', 'x'.repeat(40_000), {}],
+  ['a header of its own', {}, { headers: { 'x-own': '1' } }],
+  ['a stream', {}, { stream: true }],
+  ['a task', {}, { task: true }],
+  ['a route that is not wrapped', {}, { method: 'PATCH' }],
+  ['another origin', {}, { url: 'http://other.test/notes/odd' }],
+])('a write with %s goes alone', async (_, body, more) => {
+  const { fill, send, drain, sizes } = endpointRig()
+  await fill(2)
+  await send('PUT', '/notes/odd', body, more)
+  await drain()
+  expect(sizes()).toEqual([2, 1])
+})
+
+test.each([
+  ['the server’s count', { operations: 3, bytes: 1e6 }, [3, 3, 1]],
+  ['half the server’s size', { operations: 500, bytes: 2 * 2 * 402 }, [2, 2, 2, 1]],
+  ['it, to the byte', { operations: 500, bytes: 2 * 3 * 402 - 2 }, [2, 2, 2, 1]],
+])('a batch keeps to %s', async (_, limits, expected) => {
+  const { fill, drain, sizes } = endpointRig({ limits })
+  await fill(7)
+  await drain()
+  expect(sizes()).toEqual(expected)
+})
+
+test('the first batch takes 50 lanes, and later ones 100', async () => {
+  const { fill, drain, sizes } = endpointRig()
+  await fill(160)
+  await drain()
+  expect(sizes()).toEqual([50, 100, 10])
+})
+
+test('a short lane is not split between batches', async () => {
+  const { fill, drain, sizes } = endpointRig()
+  await fill(40, {}, 'first')
+  await fill(9, {}, 'second')
+  await fill(5, {}, 'third')
+  await fill(1, {}, 'fourth')
+  await drain()
+  expect(sizes()).toEqual([54, 1])
+})
+
+describe('gzip', () => {
+  const LONG = 'x'.repeat(600)
+
+  test.each([
+    [true, LONG, true],
+    [true, 'short', false],
+    [undefined, LONG, false],
+  ])('offered: $0, case %#, is used: $2', async (gzip, body, isUsed) => {
+    const { rig, fill, drain } = endpointRig({ gzip })
+    await fill(2, body)
+    await drain()
+    expect(!!rig.writes()[0].gzip).toBe(isUsed)
+  })
+
+  test.each([
+    [415, false, 4],
+    [500, false, 2],
+    [413, true, 2],
+    [503, true, 2],
+  ])('after a %i the next batch is gzipped: %s, and holds %i', async (code, isGzipped, size) => {
+    const { rig, server, fill, drain, sizes, outbox } = endpointRig({ gzip: true }, { concurrency: 1 })
+    const { envelope } = server
+    server.envelope = (body) => (rig.writes().length > 1 ? envelope(body) : status(code))
+    await fill(4, LONG, 'one')
+    await drain(MINUTE)
+    expect([!!rig.writes()[1].gzip, sizes()[1], outbox.status.pending]).toEqual([isGzipped, size, 0])
+  })
+})
+
+test.each([
+  ['too few results', () => json({ results: [ok()] }), 'server_error'],
+  ['results under a 202', () => json({ results: [ok(), ok()] }, 202), 'server_error'],
+  ['a 500', () => status(500), 'server_error'],
+  ['a 408', () => status(408), 'server_error'],
+  ['a 429', () => status(429), 'later'],
+  ['a 401', () => status(401), 'sign_in'],
+  ['no reply', () => Promise.reject(new Error('cut')), 'no_reply'],
+  ['nothing run', () => json({ results: [null, null] }), 'unreachable'],
+])('an envelope that gets %s is kept', async (_, envelope, cause) => {
+  const { server, fill, drain, outbox, sizes } = endpointRig()
+  server.envelope = envelope
+  await fill(2, {}, 'one')
+  await drain()
+  expect(await outbox.list()).toMatchObject([
+    { status: 'pending', lastFailure: { cause } },
+    { status: 'pending' },
+  ])
+  expect(sizes()).toEqual([2])
+})
+
+test('an envelope that gets a 400 is sent singly, at once', async () => {
+  const { server, fill, drain, sizes } = endpointRig()
+  server.envelope = () => status(400)
+  await fill(2)
+  await drain()
+  expect(sizes()).toEqual([2, 1, 1])
+})
+
+test('an envelope for another user stops the sending, and says why', async () => {
+  const { server, fill, drain, outbox, sizes, rig } = endpointRig({}, { user: 'an n' })
+  server.envelope = () => problem('wrong-user', 403)
+  await fill(2)
+  await drain(MINUTE)
+  expect(rig.writes()[0].headers['holdpost-user']).toBe('an%20n')
+  expect(outbox.status).toMatchObject({ pending: 2, needsSignIn: true, problem: 'wrong-user' })
+  expect(sizes()).toEqual([2])
+})
+
+test.each([409, 412])(
+  'a %i behind a save of the same batch is asked about again, on that save’s revision',
+  async (code) => {
+    const { rig, server, send, drain } = endpointRig()
+    server.envelope = () =>
+      json({ results: [ok({ headers: { ...STORED, etag: '"2"' } }), ok({ status: code })] })
+    await send('PUT', '/notes/a', 1, { baseRevision: '"1"' })
+    await send('PUT', '/notes/a', 2, { baseRevision: '"1"' })
+    await drain()
+    expect(rig.writes()[1]).toMatchObject({ body: '2', headers: { 'if-match': '"2"' } })
+  },
+)
+
+test('a cancel that the endpoint refuses goes to review', async () => {
+  const { server, send, drain, outbox, listed } = endpointRig()
+  server.single = () => status(500)
+  server.envelope = () => status(400)
+  const id = await send('POST', '/notes/a', 1)
+  await drain()
+  expect(await outbox.cancel(id)).toBe('unknown')
+  expect(await listed(id)).toMatchObject({ cancelling: false, review: { cause: 'cancel_unconfirmed' } })
+})
+
+test('a success without a receipt shows that the route is not wrapped', async () => {
+  const { rig, server, send, drain } = endpointRig()
+  server.single = () => status(200)
+  await drain()
+  for (const url of ['/notes/a', '/notes/a', '/notes/b']) await send('PUT', url, 1).then(() => rig.elapse())
+  expect(rig.writes().map(({ headers }) => 'holdpost-send' in headers)).toEqual([true, false, true])
+})
+
+test('the manifest is asked for again after five minutes, beside the endpoint’s own query', async () => {
+  const { rig, send, drain } = endpointRig({}, { endpoint: '/holdpost?v=1' })
+  const probes = () => rig.requests.filter(({ method }) => method === 'GET').map(({ url }) => url)
+  for (const waitMs of [5 * MINUTE - 1, 1, 0]) {
+    await send('PUT', '/notes/a', 1)
+    await drain(waitMs)
+    expect(probes()).toHaveLength(waitMs ? 1 : 2)
+  }
+  expect(probes()[0]).toContain('/holdpost?v=1&probe=')
+})
+
+test.each([
+  ['a cache', () => json({ holdpost: 1, probe: 'old' }), { link: 'offline', pending: 1 }],
+  ['a 500', () => status(500), { link: 'offline', problem: expect.stringContaining('got 500') }],
+  ['a 408', () => status(408), { link: 'offline', pending: 1 }],
+  ['a 429', () => status(429), { link: 'offline', pending: 1 }],
+  ['a 502', () => status(502), { link: 'offline', problem: undefined }],
+  ['a page', () => new Response('<html>'), { problem: expect.stringContaining('got a web page') }],
+  ['a 401', () => status(401), { link: 'online', needsSignIn: true, pending: 1 }],
+  ['a 419', () => status(419), { link: 'online', needsSignIn: true, pending: 1 }],
+  ['a 400 page', () => new Response('<html>', { status: 400 }), { pending: 0 }],
+  ['other JSON', () => json({}), { pending: 0, problem: expect.stringContaining('counts as plain') }],
+])('when %s answers for the manifest', async (_, probe, expected) => {
+  const { server, fill, drain, outbox } = endpointRig()
+  server.probe = probe
+  await fill(1)
+  await drain()
+  expect(outbox.status).toMatchObject(expected)
+})
+
+test('uploads leave one slot to other writes, and take turns', async () => {
+  const { rig, server, send, drain } = endpointRig({}, { concurrency: 3 })
+  const answers = []
+  server.single = () => answers[answers.push(later()) - 1].promise
+  for (const name of ['a', 'b', 'c']) await send('PUT', `/notes/${name}`, new Uint8Array(2 ** 18))
+  await send('PUT', '/notes/d', new Uint8Array(2 ** 18 - 1))
+  const names = () =>
+    rig
+      .writes()
+      .map(({ url }) => url.at(-1))
+      .sort()
+      .join('')
+  await drain()
+  expect(names()).toBe('abd')
+  const answer = (name) =>
+    answers[rig.writes().findIndex(({ url }) => url.endsWith(name))].give(status(200, STORED))
+  answer('d')
+  await rig.elapse()
+  expect(names()).toBe('abd')
+  answer('a')
+  await rig.elapse()
+  expect(names()).toBe('abcd')
+})
