@@ -66,7 +66,7 @@ const job = {
 }
 
 ensureDependencies()
-const { describeFailure, simulate } = await import('../test/simulation/launch.mjs')
+const { describeFailure, ratesOf, simulate } = await import('../test/simulation/launch.mjs')
 if (!trace) console.log(`Playing seeds ${job.first} to ${job.last}, ${job.processes} at a time.`)
 const report = await simulate({
   ...job,
@@ -87,6 +87,9 @@ else {
   console.log(
     table(counts.filter(isExemption).map(([name, times]) => [name.replace('exemption: ', ''), times])),
   )
+  console.log('Rates, which a change must not raise by more than a tenth:')
+  for (const [name, { times, of, share }] of Object.entries(ratesOf(report)))
+    console.log(`${`${(share * 100).toFixed(2)}%`.padStart(10)}  ${name} (${times} of ${of})`)
 }
 const cost = `${(report.cpuMs / report.seeds).toFixed(1)} ms of processor time each`
 console.log(`Seeds: ${report.seeds}, at ${cost}. Violations: ${report.failures.length}.`)

@@ -1,4 +1,4 @@
-import { besideAfter, knownAt, unchangedCopyOf } from './bases.js'
+import { besideAfter, knownAt } from './bases.js'
 import { savedValue } from './edits.js'
 import type { DraftRecord, Meta, ReceiptRecord } from './records.js'
 import type { Review } from './types.js'
@@ -17,7 +17,7 @@ export function draftAfterReceipt(
 
   if (replacedBy) {
     // The replacement may hold what this draft has not seen: an edit in a review, or another editor's save.
-    const isSame = !!unchangedCopyOf(receipt)
+    const isSame = receipt.follows === replacedBy && !receipt.edited
     const follows = standsOnIt && isSame ? replacedBy : draft.follows
     const isEdited = submitted?.isEdited || !isSame
     return {
@@ -51,6 +51,7 @@ export function draftAfterReceipt(
       settles,
       sends,
       readAt: receipt.settledAt,
+      beganBy: receipt.endedAt,
       isCounted: true,
     },
   }

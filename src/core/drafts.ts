@@ -4,7 +4,8 @@ import { conditionOf, tokenOf } from './bases.js'
 import { copyOfValue } from './copy.js'
 import { HoldpostError } from './errors.js'
 import { equal, isObject } from './json.js'
-import type { Base, DraftRecord, DraftVersion, Lineage, Submitted } from './records.js'
+import type { Base, DraftRecord, DraftVersion, Lineage, Snapshot, Submitted } from './records.js'
+import { beganAfter } from './snapshots.js'
 import type { DraftState } from './types.js'
 import { baseOf, type Shown } from './view.js'
 
@@ -97,10 +98,14 @@ function restarted(draft: DraftRecord, given: DraftVersion & Partial<Lineage>, w
 }
 
 /** The view as a draft needs it. Its own last save counts with the very value that was saved. */
-export function viewOfDraft(draft: DraftRecord, shown: Shown): DraftVersion {
+export function viewOfDraft(draft: DraftRecord, shown: Shown, snapshot: Snapshot): DraftVersion {
   const { submitted } = draft
-  const at = shown.overlay.findIndex(({ operationId }) => operationId === submitted?.operationId)
-  const isLast = at >= 0 && !submitted?.isEdited && !shown.overlay.slice(at + 1).some(({ effect }) => effect)
+  const own = shown.edits.find(({ operationId }) => operationId === submitted?.operationId)
+  const isLacking = own?.effect
+    ? shown.overlay.includes(own)
+    : !(own?.committed && beganAfter(snapshot, own.committed))
+  const isLast =
+    own && isLacking && !submitted?.isEdited && own.operationId >= (shown.overlay.at(-1)?.operationId ?? '')
   if (isLast && draft.shown !== undefined) return { ...versionOf(draft), value: draft.shown }
   return { value: shown.value, baseValue: shown.value, ...conditionOf(baseOf(shown)) }
 }

@@ -12,17 +12,15 @@ export interface Edit {
   effect?: Effect
   apply(value: unknown): unknown
   sent?: Attempt['first']
-  inDoubt?: boolean
   /** The precondition that it goes or went out with. */
   base?: string | null
   /** The operation that it was made on top of, where `base` is not the revision of that one's result. */
   madeOn?: string
-  beside?: string[]
   /** It is in review or stuck, so its receipt may be long in coming. */
   isHeldUp?: boolean
   /** As JSON, the snapshot that its view stood on when it was submitted. */
   snapshot?: string
-  committed?: { position: number; settledAt: number; endedAt?: number; revision?: string }
+  committed?: { position: number; endedAt: number; revision?: string }
 }
 
 type Written = Pick<OperationRecord, 'format' | 'wrapped'>
@@ -57,23 +55,14 @@ export function editOf(
 
 export function committedEdits(receipts: ReceiptRecord[], mutations: Mutations): Edit[] {
   return receipts.flatMap((receipt) => {
-    const { outcome, sent, sentRevision: base, position, settledAt, committedRevision: revision } = receipt
-    if (outcome !== 'committed') return []
-    return {
-      ...editOf(receipt, receipt, mutations),
-      sent,
-      base,
-      committed: { position, settledAt, endedAt: receipt.endedAt, revision },
-    }
+    if (receipt.outcome !== 'committed') return []
+    const { sent, sentRevision: base, position, settledAt, endedAt = settledAt } = receipt
+    const committed = { position, endedAt, revision: receipt.committedRevision }
+    return { ...editOf(receipt, receipt, mutations), sent, base, committed }
   })
 }
 
 /** Its result owes nothing to the value before it. */
 export function replacesValue({ effect }: Edit): boolean {
   return effect === 'replace' || effect === 'create' || effect === 'delete'
-}
-
-/** Whether applying it to data that has it changes nothing. A create's row may be there under the server's id. */
-export function isSafeTwice({ effect, committed }: Edit): boolean {
-  return typeof effect !== 'object' && (effect !== 'create' || !!committed)
 }

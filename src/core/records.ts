@@ -277,7 +277,7 @@ export interface Base {
   baseRevision?: string | null
   baseValue?: unknown
   follows?: string
-  /** Patches that were shown on top, though they were made on something else. */
+  /** Only older releases store it: patches that were shown on top, though they were made on something else. */
   beside?: string[]
 }
 
@@ -289,8 +289,9 @@ export interface DraftVersion extends Base {
 export interface Known {
   value: unknown
   revision?: string | null
-  /** Where the value is a view's: the last operation in it. */
+  /** Where the value is a view's: the operation that a save of it follows, and how many had been submitted by then. */
   shows?: string
+  submits?: number
   beside?: Base['beside']
   /** Pruned receipts that the value lacks, since only the app's code can apply a typed mutation. */
   lacks?: ReceiptRecord[]
@@ -309,9 +310,9 @@ export interface Snapshot {
   beganBy?: number
   /** In store time: by when a read that the app dated has presumably ended. */
   endedBy?: number
-  /** The count of receipts when the app first gave this data. */
+  /** The count of receipts when the app gave this data. Of those, it holds the ones from before `beganBy`. */
   givenAfter?: number
-  /** The outbox made the read itself, so its counts say all, and the clock nothing. */
+  /** The outbox made the read itself. */
   isCounted?: boolean
 }
 
@@ -351,7 +352,7 @@ export interface DraftRecord extends DraftVersion, Lineage {
   shown?: unknown
   /** What it last loaded. */
   known?: Snapshot
-  /** Where that is a view with a save in it: the last data without one. */
+  /** What stands in for that: while it is in doubt, or if it is a view of a save that has no effect after all. */
   knownBefore?: Snapshot
   submitted?: Submitted
   /** The last few saves by any of its editors, numbered in order. */

@@ -18,7 +18,7 @@ export interface OutboxExtension {
   capture(submission: Submission): Captured
   /** Stores it in the order of the calls, though it may still be in the making. */
   enqueue(captured: Captured | Promise<Captured>): Promise<{ operationId: string }>
-  queue: Pick<Queue, 'inOrder' | 'afterEarlier' | 'append' | 'lastSaves'>
+  queue: Pick<Queue, 'inOrder' | 'afterEarlier' | 'append'>
   refreeze(frozen: Frozen, edit: RequestEdit): Promise<Frozen>
   /** Lets this outbox send the operations that list its name, as the `capabilities` option does. */
   addCapability(capability: Carrier): void

@@ -73,7 +73,7 @@ export function openOutbox(options: OutboxOptions, ports: Ports, role?: 'followe
   const checkOmitted = (url: string, names: string[]): Promise<void> =>
     checkSupplied(network, url, names, closing.signal)
   const queue = new Queue({ database, settings, ports, checkOmitted })
-  const views = new Views({ database, queue, settings })
+  const views = new Views({ database, queue, ports })
   const drafts = new Drafts({ settings, ports, database, queue, views })
   const reading = { ...network, guard, prober, routes, notifier, signal: closing.signal }
   const callers = new Callers()

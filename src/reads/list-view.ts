@@ -1,7 +1,10 @@
 import { LAST_ID } from '../core/ids.js'
+import type { Snapshot } from '../core/records.js'
+import type { Projection } from '../core/view.js'
 import type { Outbox } from '../outbox/api.js'
 import { extensionOf } from '../outbox/extension.js'
 import { storedName } from '../outbox/ledger/local-ids.js'
+import { hasFieldsOf } from '../outbox/views/views.js'
 import { projectList } from './lists.js'
 import { checkListShape, entitiesOf, type ListShape, type Row, type RowRules, rowsOf } from './rows.js'
 
@@ -14,13 +17,35 @@ export interface ViewListOptions<Item> extends ListShape<Item>, Pick<RowRules<It
 /** The app's own list with the edits, deletes and creates that it lacks. New items come last. */
 export async function viewList<Item>(outbox: Outbox, list: ViewListOptions<Item>): Promise<Row<Item>[]> {
   checkListShape(list)
-  const { read, views } = extensionOf(outbox)
-  return read(async (tx) => {
+  const extension = extensionOf(outbox)
+  return extension.read(async (tx) => {
     const prefix = await storedName(tx, list.prefix)
-    const key = prefix + LAST_ID
-    const snapshots = views.bracket(tx, key, entitiesOf(prefix, list.items ?? [], list), list.fetchedAt)
-    const projection = await projectList(tx, extensionOf(outbox), prefix, snapshots)
-    views.standsOn(key, projection.snapshot)
+    const data = { entities: entitiesOf(prefix, list.items ?? [], list), fetchedAt: list.fetchedAt }
+    const projection = await extension.views.onAppData(tx, prefix + LAST_ID, data, (snapshots) =>
+      withStandIns(snapshots, (some) => projectList(tx, extension, prefix, some)),
+    )
     return rowsOf<Item>(tx, prefix, projection, { where: list.where })
   })
+}
+
+/** The app's earlier data may be another page or filter, so each row in doubt stands in for itself alone. */
+async function withStandIns(
+  snapshots: Snapshot[],
+  projectOn: (newestFirst: Snapshot[]) => Promise<Projection>,
+): Promise<Projection> {
+  const newest = await projectOn(snapshots.slice(0, 1))
+  let inDoubt = newest.isCertain ? [] : [...newest.entities].filter(([, { isInDoubt }]) => isInDoubt)
+  // Any row may be that of a create in doubt.
+  if (inDoubt.some(([, { known }]) => !known)) return projectOn(snapshots)
+  for (const snapshot of snapshots.slice(1)) {
+    if (!inDoubt.length) break
+    const { entities } = await projectOn([snapshot])
+    inDoubt = inDoubt.filter(([entityId, { known }]) => {
+      const row = entities.get(entityId)
+      const standsIn = row && !row.isInDoubt && hasFieldsOf(row.known?.value, known?.value)
+      if (standsIn) newest.entities.set(entityId, row)
+      return !standsIn
+    })
+  }
+  return newest
 }

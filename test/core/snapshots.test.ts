@@ -1,38 +1,49 @@
 import { expect, test } from 'vitest'
-import { includedEdits, mayLag, NOTHING_KNOWN, snapshotOfAppData } from '../../src/core/snapshots.js'
+import { heldEdits, mayLag, NOTHING_KNOWN, snapshotOfAppData } from '../../src/core/snapshots.js'
 
 const HOUR = 3_600_000
+const data = (likes: number, fetchedAt?: number) => ({ entities: [['post', { value: likes }]], fetchedAt })
+const at = (count: number, now: number, wall = now) => ({
+  meta: { settles: count, sends: count },
+  time: { now, wall },
+})
+const like = (endedAt: number) => ({ sent: { sendNumber: 1 }, committed: { position: 1, endedAt } })
+const holds = (snapshot, edit) => heldEdits(snapshot, undefined, [edit])[0]
 
-test('undated data does not take in an edit that left after it, though the clock was set back between them', () => {
-  const snapshot = snapshotOfAppData([], undefined, [], { settles: 0, sends: 0, clockShift: 0 }, 10 * HOUR)
-  const sent = { sendNumber: 1, at: 10 * HOUR + 5000, clockShift: 3 * HOUR }
-  const edit = { effect: { mutation: 'like' }, sent, committed: { position: 1, settledAt: 7 * HOUR + 6000 } }
-  expect(includedEdits(snapshot, undefined, [edit])).toEqual([false])
+test.each([
+  ['began after the receipt holds it', HOUR + 1, true],
+  ['began before the receipt may hold it', HOUR - 1, undefined],
+])('the app’s read that %s, on a clock that was set back earlier', (_, beganAt, held) => {
+  const snapshot = snapshotOfAppData(data(5, beganAt - HOUR), [], at(1, HOUR + 500, 500))
+  expect(holds(snapshot, like(HOUR))).toBe(held)
+})
+
+test('dated data that was given before an edit lacks it for ever', () => {
+  const first = snapshotOfAppData(data(5, 0), [], at(0, 10))
+  expect(holds(snapshotOfAppData(data(5, 0), [first], at(1, HOUR)), like(20))).toBe(false)
+})
+
+test('undated data is fresh if it has changed, and else a minute old', () => {
+  const first = snapshotOfAppData(data(5), [], at(0, HOUR))
+  const again = (likes, afterMs) =>
+    holds(snapshotOfAppData(data(likes), [first], at(1, HOUR + afterMs)), like(HOUR + 10))
+  expect([again(6, 20), again(5, 59_000), again(5, 61_000)]).toEqual([true, false, true])
 })
 
 test("a read just after a receipt may be a replica's, though the clock was set back between them", () => {
-  const edit = { committed: { position: 1, settledAt: 10 * HOUR, endedAt: 10 * HOUR } }
   const read = { isCounted: true, settles: 1, readAt: 7 * HOUR }
-  expect(mayLag({ ...read, beganBy: 10 * HOUR + 1000 }, edit)).toBe(true)
-  expect(mayLag({ ...read, beganBy: 10 * HOUR + 6000 }, edit)).toBe(false)
+  expect(mayLag({ ...read, beganBy: 10 * HOUR + 1000 }, like(10 * HOUR))).toBe(true)
+  expect(mayLag({ ...read, beganBy: 10 * HOUR + 6000 }, like(10 * HOUR))).toBe(false)
 })
 
-test('the result of a write that was sent again does not rule out a later one that had left before it', () => {
-  const snapshot = { isCounted: true, settles: 1, sends: 3 }
-  const effect = { mutation: 'like' }
-  const again = { effect, sent: { sendNumber: 3 }, committed: { position: 1, revision: '"9"' } }
-  const inDoubt = { effect, sent: { sendNumber: 2 } }
-  expect(includedEdits(snapshot, { revision: '"9"' }, [again, inDoubt])).toEqual([true, undefined])
-})
-
-test('data that lacks a write which was sent again may hold one in doubt behind it', () => {
-  const like = { method: 'POST', effect: { mutation: 'like' } }
-  const edits = [
-    { ...like, sent: { sendNumber: 3 }, committed: { position: 1, settledAt: 0, revision: '"7"' } },
-    like,
-    { ...like, sent: { sendNumber: 2 }, inDoubt: true },
-    { ...like, sent: { sendNumber: 2 } },
-  ]
-  const read = { ...NOTHING_KNOWN, isCounted: true, settles: 1, sends: 3 }
-  expect(includedEdits(read, { value: 3, revision: '"7"' }, edits)).toEqual([true, false, undefined, false])
-})
+test.each([
+  [2, undefined],
+  [4, false],
+])(
+  'the result of a write that left third says of the next, which left as number %i: %s',
+  (sendNumber, held) => {
+    const read = { ...NOTHING_KNOWN, isCounted: true, settles: 1, sends: 4 }
+    const again = { sent: { sendNumber: 3 }, committed: { position: 1, endedAt: 0, revision: '"9"' } }
+    expect(heldEdits(read, { revision: '"9"' }, [again, { sent: { sendNumber } }])).toEqual([true, held])
+  },
+)

@@ -197,7 +197,7 @@ test('nothing in doubt that is unsafe to repeat is ever sent again', () => {
   }
 })
 
-test('a save waits for the receipts of the patches beside it, and so joins no batch', () => {
+test('a save that was stored with patches beside it joins no batch, which would give it a revision', () => {
   const route = { wrapped: { batch: true }, mustProbe: () => false, paceHold: () => undefined }
   const save = { method: 'PUT', headers: {}, payload: { body: '{}' } }
   expect(readinessOf(save, { retryCount: 0 }, route).batchable).toBe(true)

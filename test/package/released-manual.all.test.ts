@@ -120,7 +120,8 @@ const IN_A_PAGE: Record<string, PageSample> = {
   'records-and-files-2': {
     steps: [USER],
     after: `const id = outbox.newId()
-      for (const text of ['One', 'Two']) { await outbox.draft('note/' + id).set({ text }); await save(id) }`,
+      const form = outbox.draft('note/' + id)
+      for (const text of ['One', 'Two']) { await form.set({ text }); await save(id) }`,
     writes: ['POST /api/notes', ...SAVED],
   },
   'sign-in-1': {

@@ -101,3 +101,14 @@ async function play(program, job, report, onSeed) {
 export function describeFailure({ seed, check, message }) {
   return `Seed ${seed} fails the check "${check}": ${message}`
 }
+
+/** What harms nobody's data but should stay rare, each with the count that it is a share of. */
+const RATES = { flicker: 'checked: view', 'needless conflict': 'checked: save' }
+
+export function ratesOf({ reached }) {
+  const rateOf = ([name, chances]) => {
+    const [times = 0, of = 0] = [reached[name], reached[chances]]
+    return [name, { times, of, share: times / (of || 1) }]
+  }
+  return Object.fromEntries(Object.entries(RATES).map(rateOf))
+}

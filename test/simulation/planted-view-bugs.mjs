@@ -2,7 +2,7 @@ const on = (activity, rest) => ({ activities: [activity], entities: 1, obstacle:
 const byApp = { by: 'app', revision: true, fetchedAt: true }
 const byUrl = { signIn: 'token', reads: { by: 'url' }, replicaLagMs: 0 }
 
-/** Planted bugs in views, reads, drafts and chains. */
+/** Planted bugs in views, reads, drafts and chains. One with a `rate` breaks no rule, and raises that rate. */
 export const VIEW_BUGS = {
   'follow-a-merged-save': {
     scenario: on('notes'),
@@ -13,7 +13,7 @@ export const VIEW_BUGS = {
   },
   'chain-keeps-its-first-base': {
     scenario: on('notes'),
-    check: 'revisions',
+    rate: 'needless conflict',
     file: 'src/outbox/queue/chains.ts',
     find: 'receipt.committedRevision ?? fallback',
     replace: 'fallback',
@@ -27,31 +27,52 @@ export const VIEW_BUGS = {
   },
   'a-token-names-no-save': {
     scenario: on('notes', { reads: byApp }),
-    check: 'revisions',
+    rate: 'needless conflict',
     file: 'src/core/bases.ts',
-    find: 'follows: follows || undefined,',
-    replace: '',
+    find: 'follows: follows || undefined',
+    replace: 'follows: undefined',
   },
   'overlay-goes-at-the-receipt': {
     scenario: on('notes'),
-    check: 'views',
+    rate: 'flicker',
     file: 'src/core/edits.ts',
-    find: "if (outcome !== 'committed') return []",
+    find: "if (receipt.outcome !== 'committed') return []",
     replace: 'return []',
   },
   'overlay-on-data-in-doubt': {
     scenario: on('counters', { faults: { 'lost reply': 0.3 } }),
     check: 'views',
     file: 'src/core/view.ts',
-    find: '|| isSafeTwice(edit)',
+    find: '|| !unknown.has(edit)',
     replace: '|| true',
   },
   'a-content-hash-never-comes-back': {
     scenario: on('notes', { revisions: 'content', removes: true, reads: byApp }),
     check: 'views',
     file: 'src/core/snapshots.ts',
-    find: 'return mayLag(snapshot, edit)',
-    replace: 'return true',
+    find: 'mayLag(snapshot, edit) &&',
+    replace: '',
+  },
+  'two-reads-share-a-token': {
+    scenario: on('notes', { editors: 2, reads: byApp }),
+    check: 'revisions',
+    file: 'src/outbox/views/views.ts',
+    find: 'this.#parts.ports.uuid()',
+    replace: "''",
+  },
+  'a-save-follows-any-patch': {
+    scenario: on('notes', { editors: 2, reads: byApp, faults: { 'foreign edit': 0.2 } }),
+    check: 'revisions',
+    file: 'src/core/view.ts',
+    find: '!isOnTop && !replacesValue(edit)',
+    replace: 'false',
+  },
+  'no-earlier-data-stands-in': {
+    scenario: on('counters', { faults: { 'lost request': 0.3 } }),
+    rate: 'flicker',
+    file: 'src/core/view.ts',
+    find: 'isCertain &&= !shown.isInDoubt',
+    replace: '',
   },
   'a-read-is-not-kept': {
     scenario: on('notes', { ...byUrl, faults: { offline: 0.3 } }),
@@ -76,7 +97,7 @@ export const VIEW_BUGS = {
   },
   'a-draft-forgets-other-editors-saves': {
     scenario: on('drafts', { editors: 2, devices: 1 }),
-    check: 'revisions',
+    rate: 'needless conflict',
     file: 'src/core/drafts.ts',
     find: 'if (!save || save.number',
     replace: 'if (true || save.number',

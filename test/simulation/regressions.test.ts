@@ -1,6 +1,7 @@
 /** The smallest scenario for each fault that a seed has found. */
 import { defineMutation, type Outbox, readEntity } from 'holdpost'
 import { expect, test } from 'vitest'
+import { baseFrom } from '../../src/core/bases.js'
 import { answer, MINUTE, memoryRig } from '../outbox/memory-rig.js'
 import { note, restRig, reviewOf } from '../outbox/rig.js'
 import { scripted } from './scripted.js'
@@ -370,11 +371,12 @@ test("the revisions of a lane's other URL do not hide that a read is a replica's
 test("a draft that loaded a view follows the view's save, and no patch that was made beside it", async () => {
   const { outbox, device, send } = memoryRig()
   outbox.pause()
-  await send('PUT', '/notes/1', { whole: 1 }, { baseRevision: '"1"' })
+  const whole = await send('PUT', '/notes/1', { whole: 1 }, { baseRevision: '"1"' })
   const patch = { entityId: '/notes/1', method: 'PATCH', baseRevision: '"1"' }
   await device.open().submit(note({ patch: 1 }, patch))
   const { value, baseRevision } = await outbox.view('/notes/1', {}, { revision: '"1"' })
-  expect((await outbox.draft('/notes/1').load({ value, baseRevision })).baseRevision).toBe(baseRevision)
+  const loaded = await outbox.draft('/notes/1').load({ value, baseRevision })
+  expect(baseFrom(loaded.baseRevision)).toEqual({ baseRevision: '"1"', follows: whole })
 })
 
 test('a read that found the disk full is stored once it stands in for a later one', () =>

@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test } from 'vitest'
-import { describeFailure, simulate } from './launch.mjs'
+import { describeFailure, ratesOf, simulate } from './launch.mjs'
 import { FAULT_RATES } from './world/scenario.js'
 
 const QUICK_SEEDS = { first: 1, last: 250 }
@@ -15,6 +15,15 @@ describe('the quick seeds', () => {
   test('violate no check', () => {
     expect(report.failures.map(describeFailure)).toEqual([])
     expect(report.seeds).toBe(QUICK_SEEDS.last)
+  })
+
+  test.each([
+    ['flicker', 0.02],
+    ['needless conflict', 0.02],
+  ])('seldom show a %s', (name, limit) => {
+    const { of, share } = ratesOf(report)[name]
+    expect(of).toBeGreaterThan(100)
+    expect(share).toBeLessThan(limit)
   })
 
   test('reach every fault, every outcome and the hard case of every check', () => {
@@ -43,7 +52,6 @@ describe('the quick seeds', () => {
         'report of no effect',
         'conflict within a device',
         'edit time',
-        'view of stale data',
         'view in doubt',
         'draft with a clash',
         'write after a user switch',

@@ -144,9 +144,12 @@ test.each([
 ])('a clash between tabs is ended with %s', async (choice, text) => {
   const { page: first, openTab } = await open()
   const page = await openTab()
-  for (const tab of [first, page]) await tab.evaluate(() => outbox.draft('note/1').load({ value: 'base' }))
-  await first.evaluate(() => outbox.draft('note/1').set('first'))
-  await page.evaluate(() => outbox.draft('note/1').set('second'))
+  for (const tab of [first, page])
+    await tab.evaluate(() =>
+      Object.assign(window, { editor: outbox.draft('note/1') }).editor.load({ value: 'base' }),
+    )
+  await first.evaluate(() => editor.set('first'))
+  await page.evaluate(() => editor.set('second'))
   await page.evaluate(() => review.showClash('note/1'))
   expect(await texts(page, part('value'))).toEqual(['base', 'second', 'first'])
   await click(page, part(choice))
@@ -308,10 +311,13 @@ test('on a phone every control is 44 px high, and nothing runs off the side', as
 test('two tabs that type in turn each see their own text as Mine, in one comparison', async () => {
   const { page: first, openTab } = await open()
   const second = await openTab()
-  for (const tab of [first, second]) await tab.evaluate(() => outbox.draft('note/1').load({ value: '' }))
+  for (const tab of [first, second])
+    await tab.evaluate(() =>
+      Object.assign(window, { editor: outbox.draft('note/1') }).editor.load({ value: '' }),
+    )
   for (let keys = 1; keys <= 10; keys++) {
-    await first.evaluate((text) => outbox.draft('note/1').set(text), 'a'.repeat(keys))
-    await second.evaluate((text) => outbox.draft('note/1').set(text), 'b'.repeat(keys))
+    await first.evaluate((text) => editor.set(text), 'a'.repeat(keys))
+    await second.evaluate((text) => editor.set(text), 'b'.repeat(keys))
   }
   const [a, b] = ['a'.repeat(10), 'b'.repeat(10)]
   const sides = async (tab) => (await texts(tab, part('value'))).slice(1)

@@ -42,9 +42,11 @@ export async function onView(
   const end = shows && (await endOf(tx, shows))
   const isUndone = typeof end === 'object' && end.outcome !== 'committed'
   if (isUndone && !draft.clean) return draft
-  const known = isUndone ? (draft.knownBefore ?? draft.known) : draft.known
-  const projection = await views.projectEntity(tx, draft.entityId, known ? [known] : [])
-  return draftOnView(draft, viewOfDraft(draft, shownIn(projection, draft.entityId)))
+  const snapshots = (isUndone ? [draft.knownBefore ?? draft.known] : [draft.known, draft.knownBefore]).filter(
+    (snapshot) => !!snapshot,
+  )
+  const projection = await views.projectEntity(tx, draft.entityId, snapshots)
+  return draftOnView(draft, viewOfDraft(draft, shownIn(projection, draft.entityId), projection.snapshot))
 }
 
 /** The receipt that ended an operation or its last replacement; else whether one of them is still queued. */

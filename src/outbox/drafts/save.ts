@@ -6,7 +6,6 @@ import {
   lastSaveNumber,
   mustExist,
   onItsSave,
-  type Seen,
   withSave,
 } from '../../core/drafts.js'
 import { demand, demandKnown, ignore } from '../../core/errors.js'
@@ -30,23 +29,11 @@ export interface SaveParts {
   views: Pick<Views, 'projectEntity'>
 }
 
-/** One person's, or one agent's, hold on a draft. */
-export interface Editor {
-  id: string
-  /** What it was last given: what it is taken to have seen. */
-  seen?: Seen
-  given?: DraftRecord
-  /** Its last keystroke as it was stored, though a later one may have overtaken the result. */
-  typed?: Seen
-  keystrokes: number
-  /** Rejects while the stored value is older than the last one that it set. */
-  stored?: Promise<unknown>
-}
-
+/** `stored` rejects if the last `set` has failed. */
 export function submitDraft(
   { database, queue, settings, views }: SaveParts,
   name: string,
-  editor: Editor,
+  stored: Promise<unknown> | undefined,
   given: DraftRequest<never>,
 ): Promise<{ operationId: string }> {
   demandKnown(given, [...REQUEST_OPTIONS, 'body', 'clear'], "A draft's submit")
@@ -55,7 +42,7 @@ export function submitDraft(
   // The value is read in the order of the calls, before later typing. Hashing must wait outside.
   const reading = database.read((tx) => readDraft(tx, name))
   let read: DraftRecord
-  const captured = Promise.all([reading, editor.stored]).then(async ([draft]) => {
+  const captured = Promise.all([reading, stored]).then(async ([draft]) => {
     read = draft
     if (draft.submitted?.clearedIn === draft.revision) throw new SameClick(draft.submitted.operationId)
     const value = copyOfValue(mustExist(draft).value)
@@ -97,12 +84,12 @@ export function submitDraft(
     const submitted = { revision, payloadHash, operationId, isInView: !!frozen.effect }
     // Taking the place of a rejected save has changed the stored draft.
     const before = await readDraft(tx, name, true)
-    const stored = withSave(before, { ...submitted, clearedIn: clear ? revision : undefined })
+    const numbered = withSave(before, { ...submitted, clearedIn: clear ? revision : undefined })
     if (!isCurrent) {
-      saveDraft(tx, before, stored)
+      saveDraft(tx, before, numbered)
       return operationId
     }
-    const rest = { ...stored, clashes: stored.clashes.filter(({ isServers }) => !(clash && isServers)) }
+    const rest = { ...numbered, clashes: numbered.clashes.filter(({ isServers }) => !(clash && isServers)) }
     const saved = draftAfterSubmit(rest, read, submitted, base, clear)
     saveDraft(tx, before, clear && saved.clean ? await cleared(tx, views, saved) : saved)
     return operationId

@@ -1,4 +1,4 @@
-import { baseFrom, besideAfter, revisionWith, unchangedCopyOf } from '../../core/bases.js'
+import { baseFrom, besideAfter, tokenOf } from '../../core/bases.js'
 import { savedValue } from '../../core/edits.js'
 import { applyPatch, isObject, parseJson } from '../../core/json.js'
 import { attemptOf } from '../../core/lanes.js'
@@ -13,36 +13,28 @@ export const FETCH_LANE = 'fetch'
 // A longer chain is shown, and settled, in parts.
 const MAX_CHAIN = 1000
 
-/**
- * This outbox's last save of each URL on a bare ETag, and on each token. Another on the same base was
- * made after it, and so follows it.
- */
+/** This outbox's last save of each URL on a bare ETag, and on each token. Another on the same base follows it. */
 export class LastSaves {
-  readonly #last = new Map<string, { base: Base['baseRevision']; operationId: string; entityId: string }>()
-
-  all(): Iterable<{ base: Base['baseRevision']; entityId: string }> {
-    return this.#last.values()
-  }
+  readonly #last = new Map<string, { base: Base['baseRevision']; operationId: string }>()
 
   /** Turns the base that an operation names into what it follows, and a revision for when that fails. */
   async place(tx: Transaction, operation: OperationRecord): Promise<void> {
     const { url, operationId, baseRevision: base, uses = [] } = operation
     // A draft keeps its own base.
     if (base === undefined || base === '*' || operation.draft) return
-    const named = baseFrom(base)
-    const key = named.baseRevision === base ? url : `${url} ${base}`
+    Object.assign(operation, baseFrom(base))
+    const key = operation.baseRevision === base ? url : `${url} ${base}`
     // An agent has not seen what the person saved since it made its proposal.
     const last = operation.proposal ? undefined : this.#last.get(key)
-    Object.assign(operation, named)
     if (last && (last.base === base || (base && base === (await revisionOfQueued(tx, last.operationId)))))
       operation.follows = last.operationId
-    else if (base === null && operation.method !== 'POST') {
+    else if (operation.baseRevision === null && operation.method !== 'POST') {
       // A record that did not exist when the edit began goes on the revision that its create gets.
       const localId = uses.find((localId) => url.split('?')[0]?.endsWith(localId))
-      operation.follows = localId && (await tx.localIds.get(localId))?.creator
+      operation.follows ??= localId && (await tx.localIds.get(localId))?.creator
     }
     if (operation.proposal) return
-    remember(this.#last, key, { base, operationId, entityId: operation.entityId })
+    remember(this.#last, key, { base, operationId })
     tx.onRollback(() => (last ? this.#last.set(key, last) : this.#last.delete(key)))
   }
 }
@@ -71,17 +63,8 @@ export async function effectiveBase(
   queued?: Set<string>,
 ): Promise<EffectiveBase> {
   const base = await followedBase(tx, follower, queued)
-  const beside = !base.awaits && besideAfter(follower, base.after?.operationId)
-  if (!beside) return base
-  const receipts = await Promise.all(beside.map((patch) => lastReceiptOf(tx, patch)))
-  return { ...base, revision: revisionWith(base.revision, receipts) }
-}
-
-/** Its receipt, or that of the copy which a person sent unchanged in its place. */
-async function lastReceiptOf(tx: Transaction, operationId: string): Promise<ReceiptRecord | undefined> {
-  const receipt = await tx.receipts.get(operationId)
-  const copy = receipt && unchangedCopyOf(receipt)
-  return copy ? lastReceiptOf(tx, copy) : receipt
+  const beside = base.revision !== null && besideAfter(follower, base.after?.operationId ?? base.awaits)
+  return beside ? { ...base, revision: tokenOf({ beside }) } : base
 }
 
 /** Walks past operations that had no effect. */

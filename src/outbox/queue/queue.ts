@@ -28,7 +28,7 @@ interface QueueParts {
 export class Queue {
   /** The URL of each submission, as it is called. */
   readonly called = new Emitter<string>()
-  readonly lastSaves = new LastSaves()
+  readonly #lastSaves = new LastSaves()
   readonly #parts: QueueParts
   /** Ids from `newId` that the store has yet to know of. */
   readonly #unstoredIds = new Set<string>()
@@ -95,7 +95,7 @@ export class Queue {
     if (corrected) return corrected
     if (operation.creates) await setCreator(tx, operation.creates, operation)
     else if (operation.uses) await checkCreates(tx, operation)
-    await this.lastSaves.place(tx, operation)
+    await this.#lastSaves.place(tx, operation)
     if (operation.coalesce && lane.size) await coalesce(tx, lane, operation)
     insert(tx, lane, operation)
     if (operation.effect === 'delete') await dropRejectedIfDeleted(tx, lane)

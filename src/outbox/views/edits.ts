@@ -31,10 +31,8 @@ export async function editsOf(
     edits.push({
       ...editOf(operation, payload, mutations),
       sent: review && isRefusal(review) ? undefined : attempt?.first,
-      inDoubt: attempt?.inDoubt,
       isHeldUp: !!review || isStuck(attempt),
       base: revision,
-      beside: operation.beside,
       madeOn: awaits && queued.has(awaits) ? awaits : unnamed,
     })
   }

@@ -1,35 +1,35 @@
 import { tokenOf } from '../../core/bases.js'
-import { type Edit, isSafeTwice, type Mutations } from '../../core/edits.js'
+import { committedEdits, type Edit, type Mutations } from '../../core/edits.js'
 import { demandKnown } from '../../core/errors.js'
+import { isObject } from '../../core/json.js'
 import { remember } from '../../core/memory.js'
-import type { Snapshot } from '../../core/records.js'
-import { hasData, mayLag, snapshotOfAppData } from '../../core/snapshots.js'
+import type { Known, Snapshot } from '../../core/records.js'
+import { beganAfter, hasData, mayLag, NOTHING_KNOWN, snapshotOfAppData } from '../../core/snapshots.js'
 import type { ReadInfo, View } from '../../core/types.js'
-import { baseOf, type Projection, project, type Shown, syncState, withLacking } from '../../core/view.js'
-import { sameRevision } from '../../protocol/headers.js'
+import { baseOf, type Projection, project, type Shown, syncState } from '../../core/view.js'
 import { storedName } from '../ledger/local-ids.js'
+import type { Ports } from '../ports.js'
 import { checkEntityId } from '../queue/freeze.js'
 import type { Queue } from '../queue/queue.js'
-import type { Settings } from '../settings.js'
 import type { Database } from '../store/database.js'
 import type { Transaction } from '../store/transaction.js'
 import { editsOf } from './edits.js'
 
 const SNAPSHOTS_KEPT = 4
-export const FIRST_RECEIPTS = 8
+const FIRST_RECEIPTS = 8
 
 interface ViewParts {
   database: Database
   queue: Pick<Queue, 'caughtUp'>
-  settings: Pick<Settings, 'serverFields'>
+  ports: Pick<Ports, 'uuid'>
 }
 
 /** Lays operations over the server's data. */
 export class Views {
   readonly mutations: Mutations = new Map()
   readonly #parts: ViewParts
-  /** For each view, the data that the app gave it lately, newest first, and the one that it stands on. */
-  readonly #memory = new Map<string, { recent: Snapshot[]; inUse?: Snapshot }>()
+  /** For each view, the data that the app gave it lately, with the one that it stands on first. */
+  readonly #given = new Map<string, Snapshot[]>()
 
   constructor(parts: ViewParts) {
     this.#parts = parts
@@ -42,83 +42,105 @@ export class Views {
     await this.#parts.queue.caughtUp()
     return this.#parts.database.read(async (tx) => {
       const entityId = await storedName(tx, name)
-      const snapshots = this.bracket(
+      const entities: Snapshot['entities'] = [[entityId, { value, revision: read.revision }]]
+      const projection = await this.onAppData(
         tx,
         entityId,
-        [[entityId, { value, revision: read.revision }]],
-        read.fetchedAt,
+        { entities, fetchedAt: read.fetchedAt },
+        (snapshots) => this.projectEntity(tx, entityId, snapshots),
       )
-      const projection = await this.projectEntity(tx, entityId, snapshots)
-      this.standsOn(entityId, projection.snapshot)
       return viewOf<Value>(tx, entityId, projection)
     })
   }
 
-  /** The snapshot of data that the app has just given to a view, and then those that can stand in for it. */
-  bracket(
+  /** Projects the data that the app has just given to a view, with what it gave before to stand in. */
+  async onAppData(
     tx: Transaction,
     key: string,
-    entities: Snapshot['entities'],
-    fetchedAt: number | undefined,
-  ): Snapshot[] {
-    const { recent = [], inUse } = this.#memory.get(key) ?? {}
-    const earlier = [...new Set([...recent, ...(inUse ? [inUse] : [])])]
-    const newest = snapshotOfAppData(entities, fetchedAt, earlier, tx.meta, tx.time.wall)
-    const others = earlier.filter((snapshot) => snapshot.entities !== newest.entities)
-    remember(this.#memory, key, { recent: [newest, ...others].slice(0, SNAPSHOTS_KEPT), inUse })
+    data: Pick<Snapshot, 'entities' | 'fetchedAt'>,
+    projectOn: (newestFirst: Snapshot[]) => Promise<Projection>,
+  ): Promise<Projection> {
+    const keepFirst = (first: Snapshot): Snapshot[] => {
+      const others = (this.#given.get(key) ?? []).filter(({ entities }) => entities !== first.entities)
+      remember(this.#given, key, [first, ...others].slice(0, SNAPSHOTS_KEPT))
+      return others
+    }
+    const newest = snapshotOfAppData(data, this.#given.get(key) ?? [], tx)
     // A view without data may have been waiting for its first read.
-    return [newest, ...others.filter(hasData)]
-  }
-
-  standsOn(key: string, inUse: Snapshot): void {
-    const memory = this.#memory.get(key)
-    if (memory) memory.inUse = inUse
+    const projection = await projectOn([newest, ...keepFirst(newest).filter(hasData)])
+    keepFirst(projection.snapshot)
+    return projection
   }
 
   /** What an entity's view stands on, to be stored with an edit that must not be applied twice. */
   snapshotOf(entityId: string): string | undefined {
-    const snapshot = this.#memory.get(entityId)?.inUse
-    return snapshot && JSON.stringify(snapshot)
+    return JSON.stringify(this.#given.get(entityId)?.[0])
   }
 
+  /** Projects the newest snapshot that leaves no doubt, or else the newest. */
   async projectEntity(tx: Transaction, entityId: string, newestFirst: Snapshot[]): Promise<Projection> {
+    const [newest = NOTHING_KNOWN, ...earlier] = newestFirst
     const operations = await tx.operations.ofLane(entityId)
-    // A snapshot may be from before the entity had the server's id.
-    const renamed = (snapshot: Snapshot): Snapshot => {
-      const [name, known] = snapshot.entities[0] ?? []
-      return known && name !== entityId ? { ...snapshot, entities: [[entityId, known]] } : snapshot
-    }
-    // Receipts are read back only as far as they can show.
     for (let limit = FIRST_RECEIPTS; ; limit *= FIRST_RECEIPTS) {
       const receipts = await tx.receipts.latest(entityId, limit)
       const edits = await editsOf(tx, receipts, operations, this.mutations)
-      const stored = edits.flatMap(({ sent, snapshot }): Snapshot[] =>
-        sent && snapshot ? [JSON.parse(snapshot)] : [],
-      )
-      const snapshots = newestFirst.length ? [...newestFirst, ...stored.reverse()] : []
-      const projection = this.project(snapshots.map(renamed), edits)
-      if (receipts.length < limit || !mayLackEarlier(projection, entityId)) return projection
+      const projectOn = (snapshot: Snapshot): Projection => this.project(tx, named(snapshot, entityId), edits)
+      let projection = projectOn(newest)
+      if (!projection.isCertain) {
+        const standIns = newest.isCounted ? earlier : standInsFor(newest, earlier, edits)
+        projection = standIns.map(projectOn).find(({ isCertain }) => isCertain) ?? projection
+      }
+      if (receipts.length < limit || !mayLackEarlier(projection, entityId, edits)) return projection
     }
   }
 
-  project(newestFirst: Snapshot[], edits: Edit[]): Projection {
-    const snapshots = newestFirst.map((snapshot) => withLacking(snapshot, this.mutations))
-    return project(snapshots, edits, this.#parts.settings.serverFields)
+  project(tx: Transaction, snapshot: Snapshot, edits: Edit[]): Projection {
+    // Only the app's code can apply a typed mutation, so pruning has left those beside the value.
+    const whole = (known: Known): Known => ({
+      ...known,
+      value: committedEdits(known.lacks ?? [], this.mutations).reduce(
+        (value, edit) => edit.apply(value),
+        known.value,
+      ),
+    })
+    const entities = snapshot.entities.some(([, { lacks }]) => lacks)
+      ? snapshot.entities.map(([entityId, known]): [string, Known] => [entityId, whole(known)])
+      : snapshot.entities
+    const read = `${tx.meta.submits}.${this.#parts.ports.uuid()}`
+    return { ...project({ ...snapshot, entities }, edits, read), snapshot }
   }
 }
 
-/** The data lacks every edit that was looked at, or has a revision that an earlier one may just have replaced. */
-function mayLackEarlier(projection: Projection, entityId: string): boolean {
-  const { known, overlay, edits } = shownIn(projection, entityId)
-  // A whole value that has committed hides all edits before it, and their revisions too.
-  const hidesEarlier = ({ effect, committed }: Edit): boolean =>
-    effect === 'replace' && !!committed && (!!committed.revision || !known?.revision)
-  if (overlay.some(hidesEarlier) && overlay.every(isSafeTwice)) return false
+/** A snapshot may be from before the entity had the server's id. */
+function named(snapshot: Snapshot, entityId: string): Snapshot {
+  const [name, known] = snapshot.entities[0] ?? []
+  return known && name !== entityId ? { ...snapshot, entities: [[entityId, known]] } : snapshot
+}
+
+/** The app's earlier data, also that which its mutations carry. Data that lacks a field may be a summary. */
+function standInsFor(newest: Snapshot, earlier: Snapshot[], edits: Edit[]): Snapshot[] {
+  const carried = edits.flatMap(({ sent, snapshot }): Snapshot[] =>
+    sent && snapshot ? [JSON.parse(snapshot)] : [],
+  )
+  return [...earlier, ...carried.reverse()].filter((other) =>
+    hasFieldsOf(other.entities[0]?.[1].value, newest.entities[0]?.[1].value),
+  )
+}
+
+export function hasFieldsOf(value: unknown, other: unknown): boolean {
+  return (
+    value !== undefined && (!isObject(other) || Object.keys(other).every((name) => name in Object(value)))
+  )
+}
+
+/** Whether receipts from before these edits can still change the view. */
+function mayLackEarlier(projection: Projection, entityId: string, edits: Edit[]): boolean {
+  const { snapshot } = projection
   const [oldest] = edits
-  if (!oldest || overlay.length === edits.length) return true
-  const isResult = ({ effect, committed }: Edit): boolean =>
-    !!effect && sameRevision(committed?.revision ?? '', known?.revision ?? '')
-  return !!known?.revision && !edits.some(isResult) && mayLag(projection.snapshot, oldest)
+  if (oldest?.committed && beganAfter(snapshot, oldest.committed) && !mayLag(snapshot, oldest)) return false
+  return !shownIn(projection, entityId).overlay.some(
+    ({ effect, committed }) => effect === 'replace' && committed,
+  )
 }
 
 export function shownIn({ entities }: Projection, entityId: string): Shown {

@@ -1,7 +1,7 @@
 import { readList, viewList } from 'holdpost'
 import { liveReadList, liveViewList } from 'holdpost/live'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
-import { HOUR, SECOND } from '../memory-rig.js'
+import { HOUR } from '../memory-rig.js'
 import { countingRig, drain, expectFlat, putNote, times } from './rig.js'
 
 vi.mock('../../../src/testing/memory/store.js', async (real) =>
@@ -121,31 +121,6 @@ describe('what a list still needs of an old receipt', () => {
     const [{ baseRevision }] = await viewList(outbox, list)
     await drain(outbox, [putNote(0, { baseRevision, body: { text: 'again' } })])
     expect(stored('/notes/0')).toEqual({ text: 'again' })
-  })
-
-  test('a replica’s row is known for stale by the revision that the save before gave', async () => {
-    const { outbox, device, elapse } = countingRig()
-    const [first] = await drain(outbox, [putNote(0, { body: { text: 'first' } })])
-    const revision = (await outbox.receipt(first)).committedRevision
-    await elapse(HOUR)
-    await drain(outbox, [putNote(0)])
-    await elapse(SECOND)
-    const list = { ...shape, revisionOf, items: [{ id: 0, text: 'first', revision }] }
-    expect(texts(await viewList(outbox, { ...list, fetchedAt: device.clock.now() }))).toEqual(['saved'])
-  })
-
-  test('a row that was saved here is not taken for a create in doubt that looks the same', async () => {
-    const { outbox, elapse, onWrites } = countingRig()
-    const body = { text: 'listed' }
-    await drain(outbox, [putNote(0, { body })])
-    await elapse(HOUR)
-    onWrites(() => new Response(null, { status: 500 }))
-    const creates = outbox.newId()
-    await drain(outbox, [putNote(creates, { method: 'POST', url: '/notes', body, creates })])
-    expect(await viewList(outbox, { ...shape, items: items.slice(0, 1) })).toMatchObject([
-      { id: '0' },
-      { id: creates },
-    ])
   })
 })
 

@@ -67,8 +67,8 @@ test('a prefix with a local id still finds its rows and drafts once the id is kn
   await outbox.draft(`${prefix}2`).set('typed')
   device.setOnline(true)
   await outbox.flush()
-  expect(await viewList(outbox, { prefix, items: [], idOf: String })).toMatchObject([
-    { entityId: 'note/42/comment/1', id: '1' },
+  expect(await viewList(outbox, { prefix, items: [1], idOf: String })).toMatchObject([
+    { entityId: 'note/42/comment/1', value: { text: 'queued' } },
   ])
   expect(await outbox.drafts({ prefix })).toHaveLength(1)
 })

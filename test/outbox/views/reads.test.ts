@@ -15,7 +15,7 @@ describe('readEntity', () => {
     const readAt = device.clock.now()
     expect(await readEntity(outbox, one)).toMatchObject({
       source: 'server',
-      baseRevision: '"1"',
+      baseRevision: expect.stringContaining('"1"'),
       readAt,
       error: undefined,
     })

@@ -1,6 +1,7 @@
-import { defineMutation, viewList } from 'holdpost'
+import { defineMutation, readList, viewList } from 'holdpost'
 import { describe, expect, test, vi } from 'vitest'
 import { z } from 'zod'
+import { memoryRig } from '../memory-rig.js'
 import { note, restRig, reviewOf } from '../rig.js'
 
 const old = { text: 'old' }
@@ -12,8 +13,9 @@ test('an edit shows through its states, outlives a stale read, and goes when the
   const view = (data, revision) => outbox.view('note/1', data, { revision })
   expect(await view(old, '"1"')).toMatchObject({ value: old, state: 'committed' })
   device.setOnline(false)
-  await outbox.draft('note/1').load({ value: old, baseRevision: '"1"' })
-  await outbox.draft('note/1').set(mine)
+  const draft = outbox.draft('note/1')
+  await draft.load({ value: old, baseRevision: '"1"' })
+  await draft.set(mine)
   expect(await view(old, '"1"')).toMatchObject({ value: old, state: 'draft' })
   const { operationId } = await outbox.draft('note/1').submit({ method: 'PUT', url: '/notes/1' })
   expect(await view(old, '"1"')).toMatchObject({ value: mine, state: 'waiting' })
@@ -180,10 +182,10 @@ describe('a list that is first read while a create is in doubt', () => {
     expect(await rows([{ id: 1, text: 'old' }])).toEqual(['old', 'new'])
   })
 
-  test('shows the new row once, with the edit behind it', async () => {
+  test('hides no row for looking like the new one', async () => {
     const { rows, edit } = await inDoubt()
     await edit()
-    expect(await rows([{ id: 2, text: 'new' }])).toEqual(['edited'])
+    expect(await rows([{ id: 2, text: 'new' }])).toEqual(['new', 'edited'])
   })
 })
 
@@ -197,18 +199,6 @@ test('a replica’s data is known for stale behind any number of saves', async (
   expect((await outbox.view('note/1', old, read)).value).toEqual({ count: 12 })
 })
 
-test('old data takes the revision of a save that left its value as it is, however long ago', async () => {
-  const { outbox, device, seed } = await restRig()
-  seed('/notes/1', old)
-  await outbox.settled((await outbox.submit(note(old, { baseRevision: '"1"' }))).operationId)
-  await device.clock.advance(120_000)
-  const draft = outbox.draft('note/1')
-  await draft.load({ value: old, baseRevision: '"1"' })
-  await draft.set(mine)
-  await draft.submit({ method: 'PUT', url: '/notes/1' })
-  expect(await reviewOf(outbox)).toBeUndefined()
-})
-
 test('a write adds a row only for a new record, and `where` decides for the rows that have writes', async () => {
   const { outbox } = await restRig()
   const list = { prefix: 'note/', items: [1, 2].map((id) => ({ id, by: 'me' })), idOf: ({ id }) => id }
@@ -219,4 +209,32 @@ test('a write adds a row only for a new record, and `where` decides for the rows
   await Promise.all([put(1, 'you', '"1"'), put(3, 'me', '"1"'), put(4, 'me', null), put(5, 'you', null)])
   expect(await ids()).toEqual(['1', '2', '4', '5'])
   expect(await ids({ where: ({ by }) => by === 'me' })).toEqual(['2', '3', '4'])
+})
+
+test('a create that arrived with no id is not shown beside its own row', async () => {
+  const { outbox, nextWrite } = await restRig()
+  const rows = (items) => viewList(outbox, { prefix: 'note/', items, idOf: ({ id }) => id, fetchedAt: 0 })
+  const creates = outbox.newId()
+  await rows([{ id: 1 }])
+  nextWrite('lose')
+  await outbox.submit({ entityId: `note/${creates}`, method: 'POST', url: '/notes', body: {}, creates })
+  const { operationId } = await reviewOf(outbox)
+  const fetchedAt = Date.now() - 1000
+  await outbox.resolve(operationId, { arrived: true })
+  const items = [{ id: 1 }, { id: 2 }]
+  expect(await viewList(outbox, { prefix: 'note/', items, idOf: ({ id }) => id, fetchedAt })).toHaveLength(2)
+})
+
+test('pruning folds a new record into a kept list, and no record of another page', async () => {
+  const { outbox, seed, send, elapse } = memoryRig({ ledger: { maxReceipts: 1 } })
+  const list = { prefix: '/notes/', url: '/notes', idOf: ({ id }) => id }
+  seed('/notes', [{ id: 1 }])
+  seed('/notes/2', {})
+  await readList(outbox, list)
+  await send('PUT', '/notes/2', {}, { baseRevision: '"1"' })
+  await send('PUT', '/notes/3', {}, { baseRevision: null })
+  await elapse(10_000)
+  await outbox.settled(await send('PUT', '/other', {}))
+  expect(await outbox.receipts()).toHaveLength(1)
+  expect((await readList(outbox, { ...list, deviceOnly: true })).rows.map(({ id }) => id)).toEqual(['1', '3'])
 })

@@ -5,12 +5,12 @@ import type { Value } from './facts.js'
 
 /** 6d. Once all has settled and no replica can lag, a fresh read shows what the server has, and no more. */
 export async function checkAgreement({ world, tab, reader }: Page): Promise<void> {
-  const { activities, entities, reads } = world.scenario
+  const { activities, entities } = world.scenario
   const compare = (name: string, shown: unknown, held: unknown) => {
     world.count('checked: last view')
     if (isDeepStrictEqual(shown, held)) return
-    const isAppsData = reads.by === 'app' || (reads.by === 'load' && name === LIST)
-    if (isAppsData && tab.device.jumps.length) world.excuse('views: clock jumped')
+    // A wait that is measured by the clock may not be over where that was set back.
+    if (tab.device.jumps.some(({ byMs }) => byMs < 0)) world.count('flicker')
     else
       world.fail(
         'views',

@@ -12,8 +12,6 @@ function marksOf(draft: DraftRecord | undefined): string[] {
 export class DraftsCheck implements Check {
   /** Marks that were typed and are in no operation, and whether they have reached the disk. */
   readonly #typed = new Map<string, boolean>()
-  /** Marks that were typed before a load or after a discard, and those typed on top of them. */
-  readonly blindMarks = new Set<string>()
   /** For each tab, how many of its calls of `discard`, and of `resolveClash`, are under way. */
   readonly #discarding = new Map<Tab, number>()
   readonly #choosing = new Map<Tab, number>()
@@ -50,8 +48,6 @@ export class DraftsCheck implements Check {
     if (!write.isDraft) return
     const value = bodyOf(operation)
     write.value ??= value
-    operation.isUnmarked =
-      write.operations[0]?.isUnmarked ?? !marksIn(value).some((mark) => this.#typed.has(mark))
     for (const mark of marksIn(value)) this.#typed.delete(mark)
   }
 

@@ -5,7 +5,6 @@ import type { ServerRequest } from '../servers/http.js'
 import type { Device } from '../world/device.js'
 import type { Tab } from '../world/tab.js'
 import type { Change, Tables } from '../world/tables.js'
-import type { Read } from './views.js'
 
 export type Value = Record<string, unknown>
 
@@ -32,8 +31,6 @@ export interface Account {
   waived: Set<string>
   /** Marks of their own that they have decided on in a review. */
   reviewed: Set<string>
-  /** By name: the app's own reads that a view was given. */
-  appReads: Map<string, Set<Read>>
   /** The tab whose request left last. */
   lastSender?: Tab
   operations: Operation[]
@@ -75,20 +72,14 @@ export interface Operation {
   storedAt: number
   /** When a sender first took it up, which may be long before it left. */
   claimedAt?: number
-  /** Its draft held no edit that was not submitted before. */
-  isUnmarked?: boolean
   /** What the server offers its route. */
   guarantee: 'holdpost' | 'key' | 'plain'
-  /** A review or a merge gave it a result that its writer did not make. */
-  isEdited: boolean
   review?: Review
   /** It ended without a commit, and the person or the caller was told that its outcome is unknown. */
   isAbandoned: boolean
   /** Stays here when the ledger has pruned it. */
   receipt?: ReceiptRecord
   settledAt?: number
-  /** The date on its receipt, by the world's clock. */
-  heardAt?: number
   isPruned: boolean
   firstSentAt?: number
   wentAsAnother?: boolean

@@ -100,7 +100,6 @@ export class History {
       operations: [],
       waived: new Set(),
       reviewed: new Set(),
-      appReads: new Map(),
     }
     disk.onCommit = (changes, tab) => this.#committed(account, changes, tab)
     return account
@@ -193,7 +192,6 @@ export class History {
     }
     const { server, forgetsRoute } = this.#world.scenario
     const write = this.#writes.get(record.headers.accept as string) as Write
-    const [first] = write.operations
     // A draft's newer save takes the place of its rejected one, as a resolution does.
     const inItsPlace = account.operations.find(({ id }) => orderOf(id) === orderOf(record.operationId))
     const isUnprotected =
@@ -209,7 +207,6 @@ export class History {
       position: inItsPlace?.position ?? account.operations.length,
       storedAt: this.#world.scheduler.now,
       guarantee: isUnprotected ? 'plain' : server,
-      isEdited: !!first && (first.record.payloadHash !== record.payloadHash || record.method === 'PATCH'),
       isAbandoned: false,
       isPruned: false,
       redirects: 0,
@@ -244,7 +241,6 @@ export class History {
     const operation = this.#find(receipt.operationId)
     operation.receipt = receipt
     operation.settledAt = this.#world.scheduler.now
-    operation.heardAt = operation.settledAt - Math.max(0, operation.account.device.now() - receipt.settledAt)
     const isSentAgain = receipt.outcome === 'replaced' && !!operation.review?.inDoubt
     operation.isAbandoned = receipt.outcome !== 'committed' && (isSentAgain || !!receipt.inDoubt)
     this.#world.count(`receipt: ${receipt.outcome}`)

@@ -4,30 +4,26 @@ import type { Tab } from '../world/tab.js'
 import type { Change } from '../world/tables.js'
 import type { World } from '../world/world.js'
 import { type Account, marksIn, type Value } from './facts.js'
-import { mayOverlapPost, type Read, STATED_LAG_MS } from './views.js'
+import { STATED_LAG_MS } from './views.js'
 
 /** The edits that a note or a counter holds. */
 function partsOf(value: Value | undefined): unknown[] {
   return (value?.hits as number[] | undefined) ?? marksIn(value)
 }
 
-/** A read is dated in a transaction, and its request leaves when that has committed. */
-const COMMIT_MS = 20
-
 interface Shown {
   source: 'server' | 'device' | 'none'
   error?: unknown
-  readAt?: number
   /** Absent for a list. */
   value?: Value
 }
 
 /** 6c. What the outbox has read, it still shows when it cannot read. It never steps back, and names its source. */
 export class LastKnownCheck {
-  /** By account and name: the reads so far, and when the latest one that is surely stored began. */
+  /** By account and name: the reads under way, and when the latest one that is surely stored began. */
   readonly #known = new Map<
     string,
-    { reads: (Read & { tab: Tab })[]; storedFrom?: number; droppedAt?: number }
+    { open: Set<{ tab: Tab; beganAt: number }>; storedFrom?: number; droppedAt?: number }
   >()
 
   constructor(readonly world: World) {}
@@ -41,27 +37,21 @@ export class LastKnownCheck {
         Object.assign(known, { storedFrom: undefined, droppedAt: this.world.scheduler.now })
   }
 
-  /** Call it before `readEntity` or `readList`. `ended` gives the reads that the result may stand on. */
-  begin(tab: Tab, name: string): { read: Read; ended(shown: Shown): Read[] } {
+  /** Call it before `readEntity` or `readList`, and its result after. */
+  begin(tab: Tab, name: string): (shown: Shown) => void {
     const { scheduler, scenario } = this.world
     const key = `${tab.account.name} ${name}`
-    const known = this.#known.get(key) ?? { reads: [] }
+    const known = this.#known.get(key) ?? { open: new Set() }
     this.#known.set(key, known)
     const calledAt = scheduler.now
     // Callers share a request.
-    const open = known.reads.find((other) => other.tab === tab && other.endedAt === undefined)
-    const read: Read & { tab: Tab } = {
-      tab,
-      by: 'outbox',
-      beganAt: open?.beganAt ?? calledAt,
-      serial: Infinity,
-    }
+    const read = { tab, beganAt: [...known.open].find((other) => other.tab === tab)?.beganAt ?? calledAt }
     const before = known.storedFrom
-    known.reads.push(read)
+    known.open.add(read)
     const fail = (message: string) => this.world.fail('reads', `${tab.name}'s read of ${name} ${message}`)
 
-    const ended = ({ source, error, value, readAt = 0 }: Shown) => {
-      read.endedAt = scheduler.now
+    return ({ source, error, value }) => {
+      known.open.delete(read)
       const storedFrom = (known.droppedAt ?? -1) < calledAt ? before : undefined
       this.world.count(`read from: ${source}`)
       if (error) this.world.log?.(`${tab.name} cannot read ${name}: ${error}`)
@@ -74,22 +64,12 @@ export class LastKnownCheck {
         )
         if (lacking.length) fail(`from the ${source} lacks ${lacking}, which the server had before`)
       }
-      if (source !== 'server') return known.reads
+      if (source !== 'server') return
       scheduler.after(SPREAD_MS, () => {
         if (tab.device.isCalmSince(read.beganAt) && (known.droppedAt ?? -1) < read.beganAt)
           known.storedFrom = Math.max(known.storedFrom ?? 0, read.beganAt)
       })
-      if (mayOverlapPost(tab, name, read)) return known.reads
-      // The kept read stands in for one that is seen to be a replica's, and `readAt` names it.
-      const isNamed = ({ requestedAtWall = 0 }: Read) =>
-        requestedAtWall >= readAt && requestedAtWall <= readAt + COMMIT_MS
-      return known.reads.filter(
-        (other) =>
-          (scenario.replicaLagMs && isNamed(other)) ||
-          (other.endedAt ?? (other.tab.state === 'ended' ? -1 : Infinity)) >= calledAt,
-      )
     }
-    return { read, ended }
   }
 
   /** The edits that the server has held ever since then, unless a write of this device may stand in their place. */

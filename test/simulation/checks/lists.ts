@@ -1,55 +1,61 @@
 import type { Tab } from '../world/tab.js'
-import { bodyOf, type Operation, type Value } from './facts.js'
-import { checkRepeats, isOwed, type Read, reportLack } from './views.js'
+import { bodyOf, type Operation, type Value, type Write } from './facts.js'
+import { isOwed, judgeLacking, mayShow, timesOf } from './views.js'
 
-/** 6b. A list shows each of the device's items once, as its last write left it. Used as `expectView` is. */
-export function expectList(tab: Tab): (rows: Value[], reads: Read[]) => void {
+/** 6b. A list shows each of the device's items once, as a write left it. Used as `expectView` is. */
+export function expectList(tab: Tab): (rows: Value[]) => void {
   const { world, account } = tab
   const onItems = () => account.operations.filter(({ write }) => write.item)
   const known = onItems().length
   const calledAt = world.scheduler.now
   const subject = `${tab.name}'s list`
 
-  return (rows, reads) => {
+  /** Gives the writes of one item that its rows lack. */
+  const judge = (create: Write, own: Operation[], shown: Value[]): Operation[] => {
+    const isWritten = ({ title }: Value) =>
+      own.some((write) => bodyOf(write).title === title && (write.effects.length || mayShow(write, calledAt)))
+    if (!shown.every(isWritten))
+      world.fail(
+        'views',
+        `${subject} shows ${JSON.stringify(shown)}, which the server never had and never will`,
+      )
+    // Until a create has its id, nothing ties the server's row to it or to the writes behind it.
+    const unheard = create.operations.filter(
+      ({ effects, receipt, settledAt = Infinity }) =>
+        effects.length && (!receipt?.createdId || settledAt >= calledAt),
+    )
+    const rows = Math.max(1, timesOf(create.operations, calledAt))
+    if (shown.length > rows + unheard.length)
+      world.fail('views', `${subject} shows the item of w${create.id} ${shown.length} times`)
+    if (shown.length > rows) return unheard
+
+    const standing = own.filter(({ receipt }) => receipt?.outcome !== 'replaced')
+    const effects = create.operations.flatMap((operation) => operation.effects)
+    const isDeletedElsewhere = effects.some(({ path }) =>
+      world.history.versions.get(path)?.some(({ entity, effect }) => !entity && !effect),
+    )
+    // With a review or a refusal among its writes, or two rows on the server, no one result is owed.
+    if (!standing.every(isOwed) || effects.length > 1 || isDeletedElsewhere) return []
+    world.count('checked: row of a list')
+    const [first, last] = [standing[0], standing.at(-1)] as [Operation, Operation]
+    const deletion = standing.find(({ record }) => record.method === 'DELETE')
+    const blamed = (operation: Operation) => [unheard[0] ?? operation]
+    if (deletion) return shown.length && deletion === last && rows === 1 ? blamed(deletion) : []
+    if (!shown.length) return [first]
+    return shown.some(({ title }) => title === bodyOf(last).title) ? [] : blamed(last)
+  }
+
+  return (rows) => {
     const operations = onItems().sort((a, b) => a.position - b.position)
     if (operations.length > known) return
-    for (const create of new Set(operations.map(({ write }) => write.item))) {
-      if (!create?.operations.length) continue
-      const shown = rows.filter(({ key }) => key === create.id)
-      checkRepeats(tab, create, shown.length, `${subject} shows the item of w${create.id}`)
-      const own = operations.filter(({ write }) => write.item === create)
-      const standing = own.filter(({ receipt }) => receipt?.outcome !== 'replaced')
-      const effects = create.operations.flatMap((operation) => operation.effects)
-      const isDeletedElsewhere = effects.some(({ path }) =>
-        world.history.versions.get(path)?.some(({ entity, effect }) => !entity && !effect),
-      )
-      // A server that ignores keys lets a late copy undo a later write, which `order` counts.
-      const isOvertaken = own.some((earlier, at) =>
-        own
-          .slice(at + 1)
-          .some(
-            ({ effects: [effect] }) => effect && earlier.effects.some(({ serial }) => serial > effect.serial),
-          ),
-      )
-      // With a review or a refusal among its writes, or two rows on the server, no one result is owed.
-      const isPlain =
-        standing.every(isOwed) &&
-        own.every(
-          ({ isAbandoned, receipt, settledAt = 0 }) =>
-            !isAbandoned && (receipt?.outcome !== 'replaced' || settledAt < calledAt),
-        )
-      if (!isPlain || effects.length > 1 || isDeletedElsewhere || isOvertaken) continue
-      world.count('checked: row of a list')
-      const deletion = standing.find(({ record }) => record.method === 'DELETE')
-      const [first, last] = [standing[0], standing.at(-1)] as [Operation, Operation]
-      // Until a create has its id, nothing ties the server's row to the writes that wait behind it.
-      const blamed = (operation: Operation) => (first.effects.length && !first.receipt ? first : operation)
-      if (deletion) {
-        if (shown.length && deletion === last)
-          reportLack(tab, reads, blamed(deletion), `${subject} shows what ${deletion.name} deletes`)
-      } else if (!shown.length) reportLack(tab, reads, first, `${subject} lacks ${first.name}`)
-      else if (!shown.some(({ title }) => title === bodyOf(last).title))
-        reportLack(tab, reads, blamed(last), `${subject} lacks ${last.name}`)
-    }
+    const creates = [...new Set(operations.map(({ write }) => write.item as Write))]
+    const lacking = creates.flatMap((create) =>
+      judge(
+        create,
+        operations.filter(({ write }) => write.item === create),
+        rows.filter(({ key }) => key === create.id),
+      ),
+    )
+    judgeLacking(tab, subject, lacking)
   }
 }

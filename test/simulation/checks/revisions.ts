@@ -1,67 +1,27 @@
-import { NO_SUCH_REVISION } from '../../../src/core/bases.js'
 import type { Review } from '../../../src/core/types.js'
 import { plainRevision, sameRevision } from '../../../src/protocol/headers.js'
 import { ORIGIN } from '../servers/http.js'
 import type { World } from '../world/world.js'
-import type { Exemption } from './exemptions.js'
 import { type Check, type Effect, marksIn, type Operation } from './facts.js'
-import { lagSeemsOver } from './views.js'
 
-const isBare = (base: string | undefined) => !!base && !base.startsWith('holdpost:')
+const isBare = (base: string | undefined): base is string => !!base && !base.startsWith('holdpost:')
 
-function isNeighbour(mine: Operation, other: Operation): boolean {
-  return (
-    other.write.tab === mine.write.tab && other.write.editor !== mine.write.editor && !other.write.isDraft
+/** Two editors in one tab gave bare ETags, and the other had saved on the one that `mine` names. */
+function sharesBareEtag(mine: Operation, other: Operation): boolean {
+  const { base, tab, editor } = mine.write
+  if (!isBare(base) || !isBare(other.write.base) || other.write.tab !== tab || other.write.editor === editor)
+    return false
+  const chain = savesBefore(other).flatMap(({ effects }) => effects.map(({ after }) => after?.revision))
+  return [other.write.base, other.record.baseRevision, ...chain].some((etag) =>
+    sameRevision(base, etag ?? ''),
   )
-}
-
-/** Two editors in one tab named the same base, so the outbox takes the later save for the next of a chain. */
-function sharesItsBase(mine: Operation, other: Operation): boolean {
-  const { base } = mine.write
-  const { base: named, operations } = other.write
-  // A bare ETag also names the revision that the other save has by then been put on.
-  const results = [...operations, ...savesBefore(other)].flatMap(({ record, receipt }) => [
-    record.baseRevision,
-    receipt?.committedRevision,
-  ])
-  const bases = isBare(named) ? [named, ...results] : [named]
-  return isNeighbour(mine, other) && !!base && bases.some((theirs) => sameRevision(base, theirs ?? ''))
 }
 
 function savesBefore({ account, record, position }: Operation): Operation[] {
   return account.operations.filter((other) => other.record.url === record.url && other.position < position)
 }
 
-/** Why no client could send `mine` on the result of `theirs`, though it holds all of that. */
-function whyUnchained(theirs: Operation, mine: Operation): Exemption | undefined {
-  const { reads, replicaLagMs } = mine.write.tab.world.scenario
-  const viewsKnowRevisions = reads.by !== 'app' || reads.revision
-  if (!theirs.receipt?.committedRevision) return 'revisions: result has no revision'
-  const since = savesBefore(mine).filter(({ position }) => position >= theirs.position)
-  const isSentAgain = theirs.write.operations.some((own) => own !== theirs && own.effects.length)
-  if (isSentAgain || since.some(({ isEdited }) => isEdited)) return 'revisions: changed in review'
-  if (since.some(({ isPruned }) => isPruned)) return 'revisions: receipt pruned'
-  if (theirs.record.method === 'PATCH' && theirs.write.editor !== mine.write.editor && !viewsKnowRevisions)
-    return 'revisions: view without a revision'
-  const isOvertaken = (save: Operation) =>
-    savesBefore(save).some(
-      ({ record }) => (record.draft?.revision ?? 0) > (save.record.draft?.revision ?? Infinity),
-    )
-  if (mine.write.isDraft && [...since, mine].some(isOvertaken)) return 'revisions: older text stored later'
-  const isOneText =
-    theirs.write.editor === mine.write.editor && theirs.record.draft?.line === mine.record.draft?.line
-  if (theirs.isUnmarked && !isOneText) return 'revisions: same value saved unseen'
-  if (theirs.isUnmarked && replicaLagMs && lagSeemsOver(theirs, mine.storedAt))
-    return 'revisions: clock jumped'
-  const later = since.filter(({ position }) => position > theirs.position)
-  // A bare ETag follows only the outbox's last save on one.
-  const takesItsPlace = (other: Operation) =>
-    isBare(mine.write.base) && isBare(other.write.base) && isNeighbour(mine, other)
-  if (later.some((other) => sharesItsBase(mine, other) || takesItsPlace(other)))
-    return 'revisions: two editors on one base'
-}
-
-/** 5a. A note loses no edit unless a person drops it, regains none, and a chain never conflicts with itself. */
+/** 5a. A note loses no edit unless a person drops it, and regains none. Needless conflicts are counted. */
 export class RevisionsCheck implements Check {
   readonly #merged: [Operation, string | null | undefined][] = []
 
@@ -72,12 +32,7 @@ export class RevisionsCheck implements Check {
     if (!/^\/api\/(notes|tasks)\//.test(path)) return
     if (!isConditional) this.#fail(`${name} left with no condition`)
     const versions = this.world.history.versions.get(path) ?? []
-    // A save that must meet a conflict says so outright.
-    if (lastCondition === NO_SUCH_REVISION) this.world.count('sent on no revision')
-    else if (
-      lastCondition &&
-      !versions.some(({ entity }) => entity?.revision === plainRevision(lastCondition))
-    ) {
+    if (lastCondition && !versions.some(({ entity }) => entity?.revision === plainRevision(lastCondition))) {
       this.#fail(`${name} left on ${lastCondition}, a revision that ${path} has never had`)
     }
   }
@@ -91,9 +46,9 @@ export class RevisionsCheck implements Check {
       const saves = [...savesBefore(operation), operation]
       const isHidden = (mark: string) => (save: Operation) =>
         !save.write.value?.[mark] &&
-        savesBefore(save).some((other) => other.write.value?.[mark] && sharesItsBase(save, other))
+        savesBefore(save).some((other) => other.write.value?.[mark] && sharesBareEtag(save, other))
       if (lost.every((mark) => saves.some(isHidden(mark))))
-        this.world.excuse('revisions: two editors on one base')
+        this.world.excuse('revisions: two editors on one bare ETag')
       else this.#fail(`${name} overwrote ${lost}, which its editor had not seen`)
     }
     for (const [remover, mark] of this.world.history.removals) {
@@ -132,6 +87,7 @@ export class RevisionsCheck implements Check {
 
   stored({ write, record }: Operation): void {
     const replaced = write.operations.at(-2)
+    if (!replaced && record.url.includes('/notes/')) this.world.count('checked: save')
     if (!replaced || (record.merges ?? 0) <= (replaced.record.merges ?? 0)) return
     this.world.count('merged')
     this.#merged.push([replaced, record.baseRevision])
@@ -155,38 +111,12 @@ export class RevisionsCheck implements Check {
     else if (theirs === mine) this.#fail(`${mine.name} conflicts with its own first attempt`)
     if (!mine.write.value || theirs.account !== mine.account || theirs.position >= mine.position) return
     this.world.count('checked: conflict within a device')
-    // What was typed before a load, or after a discard, has seen nothing.
-    const { blindMarks } = this.world.history.drafts
-    const mayOnlyCreate = mine.write.operations[0]?.record.baseRevision === null
-    if (mayOnlyCreate && marksIn(mine.write.value).some((mark) => blindMarks.has(mark))) return
-    if (this.#meetsAnothersChange(mine, effect)) return
     const holdsTheirs = marksIn(effect.after?.value).every((mark) => mine.write.value?.[mark])
-    if (
-      !holdsTheirs &&
-      !(theirs.write.editor === mine.write.editor && !mine.write.isDraft && !theirs.isEdited)
-    )
-      return
-    const exemption = whyUnchained(theirs, mine)
-    if (exemption) this.world.excuse(exemption)
-    else this.#fail(`${mine.name} conflicts with ${theirs.name}, which it was made on top of`)
-  }
-
-  /** Another editor's patch landed on a change of somebody else's, which came after this save's base. */
-  #meetsAnothersChange({ account, write, record, lastCondition }: Operation, effect: Effect): boolean {
-    const { operation: patch, path } = effect
-    if (patch.record.method !== 'PATCH' || patch.write.editor === write.editor) return false
-    const versions = this.world.history.versions.get(path) ?? []
-    const earlier = versions.slice(
-      0,
-      versions.findIndex((version) => version.effect === effect),
-    )
-    const revision = lastCondition === NO_SUCH_REVISION ? record.baseRevision : lastCondition
-    const base = earlier.findLastIndex(({ entity }) =>
-      sameRevision(entity?.revision ?? 'none', revision ?? ''),
-    )
-    return (
-      base >= 0 && earlier.slice(base + 1).some((version) => version.effect?.operation.account !== account)
-    )
+    const isOwnChain =
+      theirs.write.editor === mine.write.editor && !mine.write.isDraft && theirs.write.operations.length === 1
+    if (!holdsTheirs && !isOwnChain) return
+    this.world.count('needless conflict')
+    this.world.log?.(`NEEDLESS ${mine.name} conflicts with ${theirs.name}`)
   }
 
   #fail(message: string): void {

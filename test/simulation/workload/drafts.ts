@@ -1,6 +1,6 @@
 import type { DraftState } from '../../../src/core/types.js'
 import type { Draft } from '../../../src/outbox/api.js'
-import { mark, marksIn, type Value } from '../checks/facts.js'
+import { mark, type Value } from '../checks/facts.js'
 import type { Page } from './page.js'
 
 /** An editor on a draft, which the device's other tabs edit too. Its calls may overlap. */
@@ -8,12 +8,7 @@ export function drafts(page: Page): () => Promise<unknown> {
   const { world, tab } = page
   const { random, history } = world
   const { typesEarly } = world.scenario
-  const { blindMarks } = history.drafts
-  const isBlind = (value: Value) => marksIn(value).some((mark) => blindMarks.has(mark))
-  const editors = new Map<
-    string,
-    { draft: Draft<Value>; shown?: DraftState<Value>; keystrokes: number; hasDiscarded?: boolean }
-  >()
+  const editors = new Map<string, { draft: Draft<Value>; shown?: DraftState<Value>; keystrokes: number }>()
 
   return async () => {
     const entityId = page.anyOf('notes')
@@ -29,7 +24,7 @@ export function drafts(page: Page): () => Promise<unknown> {
       const { keystrokes } = editor
       const state = await call
       if (keystrokes !== editor.keystrokes) return
-      Object.assign(editor, { shown: state, hasDiscarded: false })
+      editor.shown = state
     }
     const load = async () => {
       if (world.scenario.reads.by !== 'app') {
@@ -47,7 +42,6 @@ export function drafts(page: Page): () => Promise<unknown> {
     const type = () => {
       if (!editor.shown && !typesEarly) return
       const id = history.newMark()
-      if (!editor.shown || editor.hasDiscarded || isBlind(editor.shown.value)) blindMarks.add(`m${id}`)
       const shown = editor.shown ?? ({ value: {}, clashes: [] } as unknown as DraftState<Value>)
       editor.shown = { ...shown, value: mark(page.mayRemove(shown.value, id), id) }
       editor.keystrokes++
@@ -69,7 +63,6 @@ export function drafts(page: Page): () => Promise<unknown> {
     const drop = () => {
       const choice = random.pick(['mine', 'theirs'] as const)
       const hasClash = editor.shown?.clashes.length
-      editor.hasDiscarded ||= !hasClash
       const call = hasClash ? draft.resolveClash(choice) : draft.discard().then(() => undefined)
       return show(
         hasClash ? `resolveClash ${choice}` : 'discard',
@@ -77,7 +70,6 @@ export function drafts(page: Page): () => Promise<unknown> {
       )
     }
 
-    // Nobody presses a key in the very task that opens the editor.
     if (!editor.shown) await tab.sleep(1)
     if (!editor.shown && typesEarly && random.chance(0.4))
       await Promise.all([type(), random.chance(0.5) && load()])

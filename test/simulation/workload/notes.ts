@@ -1,4 +1,4 @@
-import { mark, marksIn, type Value } from '../checks/facts.js'
+import { mark, type Value } from '../checks/facts.js'
 import type { Page } from './page.js'
 import type { Shown } from './reads.js'
 
@@ -31,8 +31,6 @@ export function notes(page: Page): () => Promise<unknown> {
     const isPatch = name === entityId && random.chance(0.2)
     const kept = isPatch ? editor.value : page.mayRemove(editor.value, write.id)
     editor.value = { ...kept, ...patch }
-    const { blindMarks } = world.history.drafts
-    if (marksIn(baseValue).some((own) => blindMarks.has(own))) blindMarks.add(`m${write.id}`)
     Object.assign(write, { value: editor.value, editor, base: baseRevision })
     const submitting = tab.outbox.submit({
       entityId,

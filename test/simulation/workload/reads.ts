@@ -1,7 +1,7 @@
 import { readEntity, readList, viewList } from '../../../src/index.js'
 import type { Value } from '../checks/facts.js'
 import { expectList } from '../checks/lists.js'
-import { expectView, mayOverlapPost, type Read } from '../checks/views.js'
+import { expectView } from '../checks/views.js'
 import type { Entity } from '../servers/app.js'
 import type { Tab } from '../world/tab.js'
 
@@ -10,7 +10,7 @@ export const LIST = 'items'
 /** Server data in the app's own cache. Only `fetchedAt` is by the device's clock. */
 interface Cached extends Entity {
   fetchedAt: number
-  read: Read
+  beganAt: number
 }
 
 export interface Shown {
@@ -34,15 +34,14 @@ export class Reader {
   /** From the cache or, at times slowly, from the server. As in a query cache, a later read replaces an earlier. */
   async read(name: string): Promise<Cached> {
     const tab = this.#tab
-    const { random, scheduler, scenario, isHealed } = tab.world
+    const { random, scheduler, isHealed } = tab.world
     const cached = this.#cache.get(name)
     if (cached && !isHealed && (!tab.device.isOnline || random.chance(0.5))) return cached
     const [fetchedAt, beganAt] = [tab.device.now(), scheduler.now]
-    const { entity, serial } = await this.#load(name)
+    const entity = await this.#load(name)
     const other = this.#cache.get(name)
-    if (other && other.read.beganAt > beganAt) return other
-    const revision = scenario.reads.revision ? entity.revision : undefined
-    const fresh: Cached = { ...entity, fetchedAt, read: { by: 'app', beganAt, serial, revision } }
+    if (other && other.beganAt > beganAt) return other
+    const fresh: Cached = { ...entity, fetchedAt, beganAt }
     this.#cache.set(name, fresh)
     return fresh
   }
@@ -64,42 +63,32 @@ export class Reader {
     return rows
   }
 
-  async #load(name: string): Promise<{ entity: Entity; serial: number }> {
+  async #load(name: string): Promise<Entity> {
     const tab = this.#tab
     const { random, backend, gateway, scenario } = tab.world
     await tab.sleep(random.duration(1, 100))
     const lagMs = scenario.replicaLagMs && random.chance(0.5) ? random.between(0, scenario.replicaLagMs) : 0
-    const { entity, serial } = backend.readReplica(`/api/${name}`, lagMs)
+    const { entity } = backend.readReplica(`/api/${name}`, lagMs)
     tab.world.log?.(
       `${tab.name} reads ${name} ${entity.revision} ${JSON.stringify(entity.value)}, ${lagMs} ms behind`,
     )
     await tab.sleep(random.duration(1, 2000))
-    return { entity: { ...entity, revision: gateway.spell(entity.revision) }, serial }
+    return { ...entity, revision: gateway.spell(entity.revision) }
   }
 
   #dateOf({ fetchedAt }: Cached): number | undefined {
     return this.#tab.world.scenario.reads.fetchedAt ? fetchedAt : undefined
   }
 
-  /** Gives the reads that the view may stand on. A mutation carries its view's data to the other tabs. */
-  #viewed(name: string, read: Read): Read[] {
-    const { account, world } = this.#tab
-    read.endedAt ??= world.scheduler.now
-    const earlier = account.appReads.get(name) ?? new Set()
-    account.appReads.set(name, earlier.add(read))
-    return mayOverlapPost(this.#tab, name, read) ? [read, ...earlier] : [read]
-  }
-
   async #viewOwn(entityId: string): Promise<Shown> {
     const tab = this.#tab
     const data = await this.read(entityId)
-    const { read } = data
     const check = expectView(tab, entityId)
     const view = await tab.outbox.view(entityId, data.value, {
-      revision: read.revision,
+      revision: tab.world.scenario.reads.revision ? data.revision : undefined,
       fetchedAt: this.#dateOf(data),
     })
-    check(view.value as Value, this.#viewed(entityId, read), data)
+    check(view.value as Value)
     return { value: view.value as Value, baseRevision: view.baseRevision ?? data.revision }
   }
 
@@ -115,38 +104,36 @@ export class Reader {
       fetchedAt: this.#dateOf(data),
     })
     const values = rows.map(({ value }) => value as Value)
-    check(values, this.#viewed(LIST, data.read))
+    check(values)
     return values
   }
 
   async #readEntity(entityId: string): Promise<Shown | undefined> {
     const tab = this.#tab
     const check = expectView(tab, entityId)
-    const { read, ended } = tab.world.history.lastKnown.begin(tab, entityId)
+    const ended = tab.world.history.lastKnown.begin(tab, entityId)
     const load = async () => {
       if (!tab.device.isOnline) throw new TypeError('Failed to fetch')
-      const [requestedAt, requestedAtWall] = [tab.world.scheduler.now, tab.device.now()]
-      const { entity, serial } = await this.#load(entityId)
-      Object.assign(read, { requestedAt, requestedAtWall, serial, revision: entity.revision })
-      return { value: entity.value, revision: entity.revision }
+      const { value, revision } = await this.#load(entityId)
+      return { value, revision }
     }
     const source = tab.world.scenario.reads.by === 'url' ? { url: `/api/${entityId}` } : { load }
     const view = await this.#counted(readEntity<Value>(tab.outbox, { entityId, ...source }))
-    const reads = ended(view)
+    ended(view)
     if (view.source === 'none') return
-    check(view.value as Value, reads)
+    check(view.value as Value)
     return { value: view.value as Value, baseRevision: view.baseRevision ?? undefined, readAt: view.readAt }
   }
 
   async #readList(): Promise<Value[] | undefined> {
     const tab = this.#tab
     const check = expectList(tab)
-    const { ended } = tab.world.history.lastKnown.begin(tab, LIST)
+    const ended = tab.world.history.lastKnown.begin(tab, LIST)
     const list = await this.#counted(readList(tab.outbox, { prefix: `${LIST}/`, url: `/api/${LIST}`, idOf }))
-    const reads = ended(list)
+    ended(list)
     if (list.source === 'none') return
     const values = list.rows.map(({ value }) => value as Value)
-    check(values, reads)
+    check(values)
     return values
   }
 
