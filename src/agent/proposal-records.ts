@@ -3,6 +3,7 @@ import type { ProposalAnswer } from '../core/types.js'
 import { addToLedger } from '../outbox/ledger/finish.js'
 import type { Frozen } from '../outbox/queue/freeze.js'
 import type { Transaction } from '../outbox/store/transaction.js'
+import { noteAnswer } from './proposal-keys.js'
 
 /** A frozen write that no person has confirmed. It is outside the queue, and holds no lane. */
 export interface ProposalRecord {
@@ -36,12 +37,14 @@ export async function openProposal(tx: Transaction, record: ProposalRecord): Pro
 }
 
 /** What the ledger keeps of a proposal's answer. */
-export function closeProposal(
+export async function closeProposal(
   tx: Transaction,
   { proposalId, proposedAt, frozen }: ProposalRecord,
   answer: ProposalAnswer,
   replacedBy?: string,
-): void {
+): Promise<void> {
+  const outcome = replacedBy ? 'replaced' : 'discarded'
+  await noteAnswer(tx, proposalId, { outcome, replacedBy })
   const { entityId, method, url, format, version, meta, payload } = frozen
   tx.extras.delete(['proposal', proposalId])
   if (frozen.dependsOn) tx.meta.dependants--
@@ -49,7 +52,7 @@ export function closeProposal(
   addToLedger(tx, {
     ...{ operationId: proposalId, entityId, method, url, format, version, meta, replacedBy },
     body: typeof payload.body === 'string' ? payload.body : undefined,
-    outcome: replacedBy ? 'replaced' : 'discarded',
+    outcome,
     proposal: { proposalId, proposedAt, answer },
     settledAt: tx.time.wall,
     position: ++tx.meta.settles,

@@ -1,7 +1,6 @@
 import { demand, demandKnown, HoldpostError } from '../core/errors.js'
 import { operationIdAt } from '../core/ids.js'
 import { applyPatch, bodyValue, isMergePatch, isObject, parseJson } from '../core/json.js'
-import type { ReceiptRecord } from '../core/records.js'
 import type { Labels } from '../core/types.js'
 import type { Outbox, Submission } from '../outbox/api.js'
 import { extensionOf } from '../outbox/extension.js'
@@ -10,6 +9,7 @@ import type { RequestEdit } from '../outbox/options.js'
 import { checkEdit } from '../outbox/queue/refreeze.js'
 import { isName } from '../outbox/settings.js'
 import type { Transaction } from '../outbox/store/transaction.js'
+import { type Answered, keyOf, proposalWithKey, pruneKeys, storeKey } from './proposal-keys.js'
 import { closeProposal, knownParents, openProposal, type ProposalRecord } from './proposal-records.js'
 
 export interface Proposal extends Labels {
@@ -28,7 +28,7 @@ export interface Proposal extends Labels {
 
 /**
  * Stores a write that waits for a person's word. Nothing is sent until `approve`. A `key` that was given
- * before, in any tab, stores nothing and gives the first proposal's id, even if that has been answered.
+ * before, in any tab, stores nothing and gives the first proposal's id, even if that has been answered. A key lasts a year.
  */
 export async function propose(
   outbox: Outbox,
@@ -40,12 +40,12 @@ export async function propose(
   demand(key === undefined || isName(key), 'key must be a string')
   const { capture, queue, uuid } = extensionOf(outbox)
   return queue.inOrder(capture(submission), async (tx, frozen) => {
-    const earlier = key && (await tx.extras.get<string>(['proposal-key', key]))
+    await pruneKeys(tx)
+    const earlier = key && (await proposalWithKey(tx, key))
     if (earlier) return { proposalId: earlier }
     const proposalId = operationIdAt(++tx.meta.submits, uuid())
     await openProposal(tx, { proposalId, proposedAt: tx.time.wall, frozen })
-    // It outlasts the ledger, since an old message may be read, and proposed from, at any time.
-    if (key) tx.extras.put(['proposal-key', key], proposalId)
+    if (key) storeKey(tx, key, proposalId)
     tx.news.entityIds.add(await storedName(tx, frozen.entityId))
     return { proposalId }
   })
@@ -79,12 +79,13 @@ async function describeProposal(
   return { proposalId, entityId, method, url, proposedAt, size, version, meta, value, baseValue, result }
 }
 
-/** The proposal; or, once it is answered, what the ledger says of that. */
-async function findProposal(tx: Transaction, proposalId: string): Promise<ProposalRecord | ReceiptRecord> {
+/** The proposal; or, once it is answered, what the ledger or its key says of that. */
+async function findProposal(tx: Transaction, proposalId: string): Promise<ProposalRecord | Answered> {
   demand(isName(proposalId), 'proposalId must be a string')
-  const found =
-    (await tx.extras.get<ProposalRecord>(['proposal', proposalId])) ?? (await tx.receipts.get(proposalId))
-  if (found && ('frozen' in found || found.proposal?.proposalId === proposalId)) return found
+  const open = await tx.extras.get<ProposalRecord>(['proposal', proposalId])
+  const receipt = open ? undefined : await tx.receipts.get(proposalId)
+  const found = open ?? (receipt?.proposal?.proposalId === proposalId ? receipt : await keyOf(tx, proposalId))
+  if (found) return found
   throw new HoldpostError('unknown_operation', `No proposal has the id ${proposalId}`)
 }
 
@@ -103,7 +104,10 @@ export async function approve(
     const record = await findProposal(tx, proposalId)
     if (!('frozen' in record)) {
       if (record.replacedBy) return { operationId: record.replacedBy }
-      throw new HoldpostError('already_answered', `The proposal ${proposalId} was declined`)
+      throw new HoldpostError(
+        'already_answered',
+        `The proposal ${proposalId} was ${record.outcome ? 'declined' : 'answered long ago'}`,
+      )
     }
     const { frozen, proposedAt } = record
     const proposal = { proposalId, proposedAt, answer: edited ? 'edited' : 'approved' } as const
@@ -111,7 +115,7 @@ export async function approve(
     const parents = await knownParents(tx, frozen)
     const dependsOn = parents.length ? parents : undefined
     const operationId = await queue.append(tx, { ...frozen, ...edited, payload, proposal, dependsOn })
-    closeProposal(tx, record, proposal.answer, operationId)
+    await closeProposal(tx, record, proposal.answer, operationId)
     return { operationId }
   })
 }
@@ -120,7 +124,7 @@ export async function approve(
 export async function decline(outbox: Outbox, proposalId: string): Promise<void> {
   await extensionOf(outbox).queue.afterEarlier(async (tx) => {
     const record = await findProposal(tx, proposalId)
-    if ('frozen' in record) closeProposal(tx, record, 'declined')
+    if ('frozen' in record) await closeProposal(tx, record, 'declined')
     else if (record.replacedBy)
       throw new HoldpostError(
         'already_answered',

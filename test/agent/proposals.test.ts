@@ -1,5 +1,6 @@
 import { approve, decline, listProposals, propose } from 'holdpost/agent'
 import { expect, test } from 'vitest'
+import { extensionOf } from '../../src/outbox/extension.js'
 import { note, restRig, reviewOf } from '../outbox/rig.js'
 
 const meta = { by: 'assistant' }
@@ -91,4 +92,32 @@ test('proposals with one key are one, in two tabs, after the answer and after th
   const other = await suggest(outbox, 'message/8')
   expect(await listProposals(outbox)).toMatchObject([other])
   await expect(suggest(outbox, 8)).rejects.toThrow('key must be a string')
+})
+
+const DAY = 86_400_000
+
+test('a key keeps its proposal’s answer when the receipt has been pruned', async () => {
+  const { outbox, device, writes } = await restRig()
+  const suggest = async (key) => (await propose(outbox, note({ key }), { key })).proposalId
+  const approved = await approve(outbox, await suggest('yes'))
+  await outbox.settled(approved.operationId)
+  await decline(outbox, await suggest('no'))
+  await device.clock.advance(40 * DAY)
+  expect(await outbox.receipts()).toEqual([])
+  expect(await approve(outbox, await suggest('yes'))).toEqual(approved)
+  await expect(approve(outbox, await suggest('no'))).rejects.toMatchObject({ code: 'already_answered' })
+  await outbox.flush()
+  expect(writes()).toHaveLength(1)
+})
+
+test('keys go a year after their answer, and never while the proposal is open', async () => {
+  const { outbox, device } = await restRig()
+  const suggest = async (key) => (await propose(outbox, note({ key }), { key })).proposalId
+  const open = []
+  for (let n = 0; n < 25; n++) open.push(await suggest(`open/${n}`))
+  for (let n = 0; n < 30; n++) await decline(outbox, await suggest(`declined/${n}`))
+  await device.clock.advance(366 * DAY)
+  for (let n = 0; n < 4; n++) expect(await suggest(`open/${n}`)).toBe(open[n])
+  expect(await extensionOf(outbox).read((tx) => tx.extras.under(['proposal-key']))).toHaveLength(25)
+  await approve(outbox, await suggest('declined/0'))
 })
