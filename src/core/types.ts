@@ -99,6 +99,7 @@ export interface WaitingFor {
     | 'parent'
     | 'no_creator'
     | 'newer_version'
+    | 'tool'
     | 'review'
     | 'sign_in'
     | 'pace'

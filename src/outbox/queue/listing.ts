@@ -162,6 +162,7 @@ async function reasonToWait(
   })
   const attempt = lane.attempts[record.operationId]
   const missing = missingCapability(record, capabilities)
+  if (missing === 'tool-result') return waits('tool', 'the result of a tool call, or an approval.')
   if (missing) return waits('newer_version', `a version of the app that can do '${missing}'.`)
   if (needs?.awaits) {
     const { key, operationId } = needs.awaits

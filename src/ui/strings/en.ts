@@ -40,6 +40,7 @@ export const en: Strings = {
   waits: {
     parent: 'Waits for another change',
     no_creator: 'Needs an item that has not been created',
+    tool: 'Waits for a tool’s result or your approval',
     newer_version: 'Needs a newer version of the app',
     sign_in: 'Waits for you to sign in',
     pace: 'Waits its turn while sending is slowed down',

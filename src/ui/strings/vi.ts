@@ -42,6 +42,7 @@ export const vi: Strings = {
   waits: {
     parent: 'Đang chờ một thay đổi khác',
     no_creator: 'Cần một mục chưa được tạo',
+    tool: 'Chờ kết quả của công cụ hoặc sự chấp thuận của bạn',
     newer_version: 'Cần phiên bản mới hơn của ứng dụng',
     sign_in: 'Đang chờ bạn đăng nhập',
     pace: 'Đang chờ đến lượt vì việc gửi đã chậm lại',

@@ -40,6 +40,7 @@ export const zh: Strings = {
   waits: {
     parent: '正在等待另一项修改',
     no_creator: '所需的项目尚未创建',
+    tool: '等待工具结果或你的批准',
     newer_version: '需要更新版本的应用',
     sign_in: '等待你登录',
     pace: '发送已放缓，正在排队',
