@@ -25,13 +25,11 @@ export async function sendToApp(
     const reply = await send()
     if (isSuccess(reply)) prober.tryOnce(url).catch(ignore)
     if (reply.redirected || isStoredAnswer(reply)) return reply
-    if (isKeptRead && reply.status === 403) {
-      if (!(await prober.isSignedIn(url))) throw new NotTheApp(reply, explain(reply))
-    } else {
-      const witness = isGone(reply) && (await prober.witnessFor(url))
-      if (!witness) return reply
-      if (!(await prober.isServed(witness))) throw new NotTheApp(reply, `and ${witness} fails too`)
-    }
+    const isForbidden = isKeptRead && reply.status === 403
+    const witness = isForbidden ? prober.probeAt(url) : isGone(reply) && (await prober.witnessFor(url))
+    if (!witness && !isForbidden) return reply
+    if (!witness || !(await prober.isServed(witness)))
+      throw new NotTheApp(reply, isForbidden ? explain(reply) : `and ${witness} fails too`)
     if (isRepeat || reply.headers['retry-after']) return reply
   }
 }

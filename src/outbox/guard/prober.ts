@@ -36,19 +36,19 @@ export class Prober {
   namedFor(url: string): string | undefined {
     const { settings, routes } = this.#parts
     const endpoint = routes.isEndpointOrigin(url) ? settings.endpoint : undefined
-    return routes.lacksManifest(url) ? endpoint : (this.#probeAt(url) ?? endpoint)
+    return routes.lacksManifest(url) ? endpoint : (this.probeAt(url) ?? endpoint)
   }
 
   /** The trusted URL that can show whether the app itself answers at the origin of `url`. */
   async witnessFor(url: string): Promise<string | undefined> {
-    const probe = this.#probeAt(url)
+    const probe = this.probeAt(url)
     if (probe && (await this.#isOnRecord(probe))) return probe
     return this.#parts.routes.isEndpointOrigin(url) ? this.#parts.settings.endpoint : undefined
   }
 
   /** Asks a `probe` URL that is not yet trusted, while the origin is known to work. */
   async tryOnce(url: string): Promise<void> {
-    const probe = this.#probeAt(url)
+    const probe = this.probeAt(url)
     if (probe && !this.#trusted.has(probe) && !(await this.#isOnRecord(probe))) await this.#share(probe)
   }
 
@@ -73,12 +73,7 @@ export class Prober {
     return isServed
   }
 
-  async isSignedIn(url: string): Promise<boolean> {
-    const probe = this.#probeAt(url)
-    return !!probe && isWell(await this.askAnew(url, probe))
-  }
-
-  #probeAt(url: string): string | undefined {
+  probeAt(url: string): string | undefined {
     const { probe } = this.#parts.settings
     return probe && originOf(probe) === originOf(url) ? probe : undefined
   }
@@ -99,8 +94,10 @@ export class Prober {
     const { settings, ports } = this.#parts
     try {
       if (url === settings.endpoint) return await this.#askEndpoint(url)
-      const reply = await this.#send('HEAD', url)
       const isProbe = url === settings.probe
+      let reply = await this.#send('HEAD', url)
+      // Many routers refuse a HEAD of a GET route, before the app or its session has had a say.
+      if (isProbe && reply.status === 405) reply = await this.#send('GET', url)
       const finding = { ...readProbe(reply, url, isProbe, ports.clock.now()), status: reply.status }
       if (!isProbe) return finding
       return { ...finding, witness: (await this.#note(url, isWell(finding))) ? 'trusted' : 'untried' }

@@ -130,3 +130,27 @@ test('a 404 that asks for a wait is not asked about again at once', async () => 
   await elapse(1000)
   expect(writes()).toHaveLength(1)
 })
+
+describe('a probe URL that answers only GET, as in FastAPI or under @api_view', () => {
+  async function rigWithoutHead(status: number) {
+    const rig = memoryRig({ probe: '/session' })
+    rig.seed('/session', {})
+    rig.seed('/notes/1', { text: 'a' })
+    rig.server.front = ({ method }) => (method === 'HEAD' ? answer(405) : undefined)
+    await readEntity(rig.outbox, NOTE)
+    await rig.elapse(MINUTE)
+    // A router refuses the method before anything checks the session.
+    rig.server.front = ({ method }) => answer(method === 'HEAD' && status === 403 ? 405 : status)
+    return rig
+  }
+
+  test.each([404, 403])('holds a DELETE while everything gets %i', async (status) => {
+    const { server, outbox, send, elapse, fate } = await rigWithoutHead(status)
+    const id = await send('DELETE', '/notes/1')
+    await elapse(HOUR)
+    expect([await fate(id), outbox.status.needsSignIn]).toEqual(['waiting', status === 403])
+    server.front = ({ method }) => (method === 'HEAD' ? answer(405) : undefined)
+    await elapse(HOUR)
+    expect(await fate(id)).toBe('committed')
+  })
+})
