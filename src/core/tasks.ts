@@ -3,10 +3,10 @@ import type { Reply, TaskState } from './types.js'
 
 export const TASK_STATES: readonly TaskState[] = ['running', 'done', 'failed']
 
-/** The known words for each of `TASK_STATES`, in its order. */
+/** The known words for each of `TASK_STATES`, in its order. `ready` is none: to Django it means "ready to run". */
 const WORDS = [
   /^(running|pending|queued|waiting|scheduled|accepted|started|active|processing|in.?progress)$/i,
-  /^(done|succe(ss|eded|ssful)|completed?|finished|ready)$/i,
+  /^(done|succe(ss|eded|ssful)|completed?|finished)$/i,
   /^(fail(ed|ure)|error(ed)?|cancell?ed|aborted|expired)$/i,
 ]
 

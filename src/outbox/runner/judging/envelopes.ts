@@ -1,12 +1,11 @@
 import { answerOf } from '../../../core/answer.js'
-import { ignore } from '../../../core/errors.js'
 import { CANCEL_UNCONFIRMED } from '../../../core/reviews.js'
 import type { Reply } from '../../../core/types.js'
 import type { Passage } from '../choosing/batch-size.js'
 import type { Verdict } from '../flights.js'
 import { repliesIn } from '../sending/requests.js'
 import type { Sending } from '../sending/sending.js'
-import { judge } from './judge.js'
+import { forbidsAll, judge } from './judge.js'
 import { judgeReply } from './replies.js'
 
 export interface Delivery extends Passage {
@@ -15,15 +14,14 @@ export interface Delivery extends Passage {
 }
 
 export async function judgeEnvelope(sendings: Sending[], reply: Reply): Promise<Delivery> {
-  const { courier, item, flight } = sendings[0] as Sending
+  const first = sendings[0] as Sending
+  const { courier, flight } = first
   const replies = repliesIn(reply, flight.items)
   if (replies) return { verdicts: await judgeEntries(sendings, replies), envelope: 'passed' }
 
   const heard = answerOf(reply, { method: 'POST', url: courier.settings.endpoint as string })
   const isAboutUser =
-    heard === 'unauthenticated' ||
-    heard === 'wrong_user' ||
-    (heard === 'forbidden' && (await courier.prober.ask(item.url).catch(ignore))?.shows === heard)
+    heard === 'unauthenticated' || heard === 'wrong_user' || (await forbidsAll(first, heard))
   if (
     !isAboutUser &&
     reply.status >= 400 &&

@@ -12,9 +12,6 @@ import { authorise } from '../../guard/exchange.js'
 import type { Awaitable, Classification } from '../../options.js'
 import { type Sending, sentOperation } from '../sending/sending.js'
 
-/** One of the app's hooks threw, hung, or gave what its contract does not allow. That is never a verdict. */
-class HookError extends Error {}
-
 const CLASSIFIED: Record<Classification, Answer> = {
   committed: 'success',
   retry: 'later',
@@ -24,7 +21,7 @@ const CLASSIFIED: Record<Classification, Answer> = {
   rejected: 'refused',
 }
 
-/** Awaits a hook, which may also give nothing, and says in `status.problem` what was wrong with it. */
+/** Awaits a hook, which may also give nothing. One that throws, hangs or gives a wrong thing shows in `status.problem`, and is never a verdict. */
 export async function askHook<Result>(
   { courier, signal }: Sending,
   name: string,
@@ -47,7 +44,7 @@ export async function askHook<Result>(
   } catch (error) {
     const message = `The ${name} option failed: ${messageOf(error)}`
     if (!signal.aborted) notifier.report(name, message)
-    throw new HookError(message)
+    throw new Error(message)
   }
 }
 

@@ -77,10 +77,15 @@ function factsOf({ courier, item }: Sending, { answer, reply }: Heard): Facts {
 async function askProbe(
   { courier: { prober, settings }, item }: Sending,
   answer: string,
-): Promise<Facts['probe']> {
+): Promise<NonNullable<Facts['probe']>> {
   // An origin that gets no credentials has no session.
   if (!settings.origins.includes(originOf(item.url))) return 'differs'
   return compareProbe(await prober.askAnew(item.url).catch(() => undefined), answer)
+}
+
+/** Whether this is a 403 that the probe gets too, and so is about the session. */
+export async function forbidsAll(sending: Sending, answer: string): Promise<boolean> {
+  return answer === 'forbidden' && !['differs', 'failed'].includes(await askProbe(sending, answer))
 }
 
 function verdictFrom(

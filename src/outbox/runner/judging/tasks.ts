@@ -1,5 +1,6 @@
 import { answerOf } from '../../../core/answer.js'
 import { retryAfterMs } from '../../../core/backoff.js'
+import type { Lapse } from '../../../core/records.js'
 import { explain, leadsToSignIn } from '../../../core/replies.js'
 import { reviewFor } from '../../../core/reviews.js'
 import { leadsToResult, taskStateOf } from '../../../core/tasks.js'
@@ -10,6 +11,7 @@ import { followLocation } from '../../settings.js'
 import type { Verdict } from '../flights.js'
 import type { Sending } from '../sending/sending.js'
 import { createdIdIn, revisionIn, taskStateFor } from './hooks.js'
+import { forbidsAll } from './judge.js'
 
 /** The verdict on a 202 to a task: its `Location` is followed from now on. */
 export function taskAccepted({ item, courier }: Sending, reply: Reply): Verdict {
@@ -45,8 +47,9 @@ export async function pollTask(sending: Sending): Promise<Verdict> {
     ? 'redirect'
     : answerOf({ ...reply, redirected: false }, { method: 'GET', url: item.url })
   if (answer === 'wrong_user') courier.session.refuse()
-  if ((answer === 'unauthenticated' || answer === 'redirect') && item.signInMayHelp)
-    return { ...heard, error, failure: 'sign_in', lapse: { answer } }
+  const isLapse = answer === 'unauthenticated' || answer === 'redirect' || (await forbidsAll(sending, answer))
+  if (isLapse && item.signInMayHelp)
+    return { ...heard, error, failure: 'sign_in', lapse: { answer } as Lapse }
 
   const state =
     (await taskStateFor(sending, reply)) ?? (answer === 'success' ? taskStateOf(reply, item.url) : undefined)
