@@ -1,2 +1,3 @@
 export { approve, decline, listProposals, type Proposal, propose } from './proposals.js'
 export { replyOf } from './reply-of.js'
+export { stopReply } from './stop-reply.js'

@@ -1,7 +1,17 @@
-import { demandKnown, HoldpostError } from '../core/errors.js'
+import { demandKnown, HoldpostError, ignore } from '../core/errors.js'
+import type { Reply } from '../core/types.js'
 import type { Outbox } from '../outbox/api.js'
 import { extensionOf } from '../outbox/extension.js'
 import { responseFrom } from '../outbox/fetch/responses.js'
+import { readStream } from '../outbox/ledger/streams.js'
+import {
+  type AnswerReceipt,
+  giveUp,
+  locationOf,
+  mayRefetch,
+  mediaTypeOf,
+  refetchPatiently,
+} from './refetch.js'
 
 /** Waits for an operation's answer, in any tab or after a reload. A streamed one is streamed while it lasts. */
 export async function replyOf(
@@ -12,9 +22,93 @@ export async function replyOf(
   demandKnown(options, ['signal'], 'replyOf')
   let receipt = await outbox.settled(operationId, options)
   while (receipt.replacedBy) receipt = await outbox.settled(receipt.replacedBy, options)
-  const { response, outcome, url } = receipt
+  const { outcome, url } = receipt
+  let { response } = receipt
   if (!response)
     throw new HoldpostError('not_delivered', `The write ended as ${outcome}, with no answer from the server`)
   if (response.bodyOmitted) throw new HoldpostError('too_large', 'The answer was too large to be kept')
-  return responseFrom(extensionOf(outbox).withStoredStream(receipt.operationId, response), url)
+  if (!response.stream) return responseFrom(response, url)
+  if (isStoredReply(response)) {
+    await refetchReply(outbox, receipt.operationId, options.signal ?? new AbortController().signal)
+    response = (await outbox.receipt(receipt.operationId))?.response ?? response
+  }
+  return responseFrom({ ...response, live: streamOf(outbox, receipt.operationId, response) }, url)
+}
+
+/** The first answer was lost, and the server has sent a note of where it is. */
+function isStoredReply(reply: Reply | undefined): boolean {
+  return reply?.headers['idempotent-replayed'] === 'true' && /^application\/json$|^$/.test(mediaTypeOf(reply))
+}
+
+/** The stored stream, which goes on across each cut that the server's copy can mend. */
+function streamOf(outbox: Outbox, operationId: string, reply: Reply): ReadableStream<Uint8Array> {
+  const leaving = new AbortController()
+  let offset = 0
+  const open = (): ReadableStreamDefaultReader<Uint8Array> =>
+    (extensionOf(outbox).withStoredStream(operationId, reply, offset).live as ReadableStream).getReader()
+  let reader = open()
+  const pull = async (controller: ReadableStreamDefaultController<Uint8Array>): Promise<void> => {
+    for (let isLastTry = false; ; reader = open()) {
+      try {
+        const { value } = await reader.read()
+        offset += value?.byteLength ?? 0
+        return value ? controller.enqueue(value) : controller.close()
+      } catch (error) {
+        if (isLastTry || (error as HoldpostError).code !== 'stream_cut') throw error
+        // Another tab may have mended it meanwhile, so the stream is read once more in any case.
+        isLastTry = !(await refetchReply(outbox, operationId, leaving.signal))
+      }
+    }
+  }
+  const cancel = (): void => {
+    leaving.abort()
+    reader.cancel().catch(ignore)
+  }
+  return new ReadableStream({ pull, cancel }, { highWaterMark: 0 })
+}
+
+/** Asks the reply's `Location` for what the receipt lacks. Tells whether the receipt has changed. */
+async function refetchReply(outbox: Outbox, operationId: string, signal: AbortSignal): Promise<boolean> {
+  const [receipt, { bytes, state }] = await extensionOf(outbox).read((tx) =>
+    Promise.all([tx.receipts.get(operationId), readStream(tx, operationId, 0)]),
+  )
+  const url = receipt && mayRefetch(receipt) && locationOf(receipt)
+  const isNote = isStoredReply(receipt?.response)
+  if (!url || !(isNote || state === 'cut')) return false
+  const kept = new Uint8Array(isNote ? new ArrayBuffer(0) : bytes)
+  const type = mediaTypeOf(receipt.response)
+  const reopened: AnswerReceipt = { ...receipt, refetches: ((receipt as AnswerReceipt).refetches ?? 0) + 1 }
+  // A `Location` may as well name the record that the write made, which is no answer.
+  const isAnswer = (reply: Reply): boolean =>
+    isNote ? !/^application\/json$|html|^$/.test(mediaTypeOf(reply)) : mediaTypeOf(reply) === type
+  return refetchPatiently(
+    outbox,
+    {
+      receipt,
+      urls: [url],
+      headers: { accept: isNote ? '*/*' : type || '*/*' },
+      size: kept.length,
+      restOf: (body, reply) =>
+        isAnswer(reply) ? body.pipeThrough(after(kept, () => giveUp(outbox, reopened))) : undefined,
+    },
+    signal,
+  )
+}
+
+/** Passes on what follows `kept`, and fails if the bytes do not begin with it. */
+function after(kept: Uint8Array, onOther: () => Promise<void>): TransformStream<Uint8Array, Uint8Array> {
+  let matched = 0
+  const refuse = async (): Promise<never> => {
+    await onOther()
+    throw new Error('The server has another answer')
+  }
+  return new TransformStream({
+    async transform(bytes, controller) {
+      const known = bytes.subarray(0, kept.length - matched)
+      if (known.some((byte, at) => byte !== kept[matched + at])) await refuse()
+      matched += known.length
+      if (known.length < bytes.length) controller.enqueue(bytes.subarray(known.length))
+    },
+    flush: () => (matched < kept.length ? refuse() : undefined),
+  })
 }

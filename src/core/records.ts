@@ -34,8 +34,8 @@ export interface Meta {
   readBytes?: number
   /** How many reads from the server have begun. */
   reads?: number
-  /** The streamed replies that are being read, by operation, each with the store time by which its reader must be heard again. */
-  streams?: Record<string, { entityId: string; size: number; until: number }>
+  /** The streamed replies that are being read, by operation. `reader`, an outbox, must be heard again by the store time `until`. */
+  streams?: Record<string, { entityId: string; size: number; until: number; reader?: string }>
   epoch: number
   lease?: { owner: string; expiresAt: number }
   /** The outboxes that have paused. */
@@ -158,6 +158,10 @@ export interface OperationRecord extends Labels {
   expiresAt?: number
   dialect?: Dialect
   stream?: boolean
+  /** The outbox that submitted a `stream` write. That one sends it, so that no other tab's closing cuts the answer. */
+  askedBy?: string
+  /** The body and the streamed answer stay out of the ledger, since a subpath keeps them. */
+  unlogged?: boolean
   task?: boolean
   /** A file that is kept in chunks, in `extras` under `['file', id]`, for as long as the operation is. */
   file?: { id: string; size: number; chunkBytes: number }
@@ -214,6 +218,8 @@ export interface Attempt {
   plainRevision?: boolean
   /** The last answer, where a `fetch` caller should get it though it settled nothing. */
   answer?: Reply
+  /** In store time: until when other outboxes leave the operation to the one in `askedBy`. */
+  reservedUntil?: number
   cancel?: boolean
   review?: Review
 }
@@ -257,6 +263,7 @@ export interface ReceiptRecord extends Omit<Receipt, 'value'> {
   previous?: ReceiptLink
   format?: BodyFormat
   wrapped?: OperationRecord['wrapped']
+  unlogged?: OperationRecord['unlogged']
   body?: string
   input?: string
   typedInput?: unknown

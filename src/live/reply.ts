@@ -1,4 +1,5 @@
 import { replyOf } from '../agent/reply-of.js'
+import { STOPPED_IN_DOUBT } from '../agent/stop-reply.js'
 import { HoldpostError } from '../core/errors.js'
 import type { Outbox } from '../outbox/api.js'
 import { demandSameKey, Listeners, type Live } from './live.js'
@@ -10,6 +11,8 @@ export interface LiveReply {
   text: string
   /** The first answer was lost, so `text` is the server's stored reply, which need not be the stream. */
   replayed: boolean
+  /** It has `failed` because it was stopped or taken back, which is no fault to report. */
+  stopped: boolean
   error: Error | undefined
 }
 
@@ -17,7 +20,13 @@ export interface ReplyOptions {
   operationId: string | undefined
 }
 
-const WAITING: LiveReply = { state: 'waiting', text: '', replayed: false, error: undefined }
+const WAITING: LiveReply = { state: 'waiting', text: '', replayed: false, stopped: false, error: undefined }
+
+async function wasStopped(outbox: Outbox, operationId: string): Promise<boolean> {
+  const { outcome, replacedBy, response, conflictReason } = (await outbox.receipt(operationId)) ?? {}
+  if (replacedBy) return wasStopped(outbox, replacedBy)
+  return outcome === 'cancelled' || response?.stream === 'stopped' || conflictReason === STOPPED_IN_DOUBT
+}
 
 /** The answer to an operation as text, which grows while it streams. */
 export function liveReply(outbox: Outbox, { operationId }: ReplyOptions): Live<LiveReply, ReplyOptions> {
@@ -39,12 +48,14 @@ export function liveReply(outbox: Outbox, { operationId }: ReplyOptions): Live<L
       let text = ''
       const write = (bytes: Uint8Array): void => {
         text += decoder.decode(bytes, { stream: true })
-        show({ text })
+        // A listener that comes back reads from the start, and must not see the text shrink.
+        if (text.length > snapshot.text.length) show({ text })
       }
       await body?.pipeTo(new WritableStream({ write }), { signal })
       show({ state: 'done' })
     } catch (error) {
-      show({ state: 'failed', error: error as Error })
+      const stopped = await wasStopped(outbox, key).catch(() => false)
+      show({ state: 'failed', stopped, error: error as Error })
     }
   }
 

@@ -2,12 +2,13 @@ import { demand } from '../core/errors.js'
 import type { Reply } from '../core/types.js'
 import type { Outbox, Submission } from './api.js'
 import type { Notifier } from './events/notifier.js'
-import type { LoadContext } from './guard/reading.js'
+import type { LoadContext, ReadingParts } from './guard/reading.js'
 import type { Awaitable, Coverage, RequestEdit } from './options.js'
 import type { Ports, TransportReply } from './ports.js'
 import type { Captured, Frozen } from './queue/freeze.js'
 import type { Queue } from './queue/queue.js'
 import type { Carrier } from './runner/sending/capabilities.js'
+import type { Streams } from './runner/sending/streams.js'
 import type { Settings } from './settings.js'
 import type { Work } from './store/database.js'
 import type { Views } from './views/views.js'
@@ -25,7 +26,9 @@ export interface OutboxExtension {
   /** The commits of every tab. */
   commits: Notifier['commits']
   uuid(): string
-  withStoredStream(operationId: string, reply: Reply): TransportReply
+  instanceId: string
+  withStoredStream(operationId: string, reply: Reply, offset?: number): TransportReply
+  streams: Pick<Streams, 'keep'>
   /** Resolves once no streamed reply is being read here. */
   streamsEnded(): Promise<void>
   /** `outbox.fetch`, whatever the app's `covers` says. An abort ends the wait, and leaves the write queued. */
@@ -37,9 +40,11 @@ export interface OutboxExtension {
   /** Reads from the server as the outbox's user: a URL, or by the app's own function. */
   get(url: string): Promise<Reply>
   load<Result>(load: (context: LoadContext) => Awaitable<Result>): Promise<Result>
+  /** For `getAsUser` and `loadAsUser`, which `createOutbox` itself need not ship. */
+  reading: ReadingParts
   views: Omit<Views, 'view'>
-  settings: Pick<Settings, 'backoff' | 'baseUrl' | 'capabilities' | 'idOf' | 'maxReadBytes' | 'serverFields'>
-  ports: Pick<Ports, 'clock' | 'random'>
+  settings: Readonly<Settings>
+  ports: Pick<Ports, 'clock' | 'host' | 'random'>
   /** Fires when the outbox begins to close. */
   closing: AbortSignal
   /** A service worker with no event may be stopped in mid-request, and so must start none. */

@@ -138,6 +138,8 @@ export interface OutboxOptions {
   /** Top-level fields that the server sets by itself. A read-back ignores them, and a review hides them. */
   serverFields?: string[]
   timeoutMs?: number
+  /** How long a streamed answer may be silent while its origin lives. */
+  silenceMs?: number
   /** The slowest upload that does not time out. */
   minBytesPerSecond?: number
   concurrency?: number

@@ -18,6 +18,7 @@ import { Routes } from './guard/routes.js'
 import { Session } from './guard/session.js'
 import { storedName } from './ledger/local-ids.js'
 import { pruneLedger } from './ledger/pruning.js'
+import { watchReaders } from './ledger/streams.js'
 import { LifeCycle } from './life-cycle.js'
 import type { OutboxOptions } from './options.js'
 import type { HostListener, Ports } from './ports.js'
@@ -72,12 +73,13 @@ export function openOutbox(options: OutboxOptions, ports: Ports, role?: 'followe
   const guard = new Guard({ settings, ports, notifier, routes, prober, post })
   const checkOmitted = (url: string, names: string[]): Promise<void> =>
     checkSupplied(network, url, names, closing.signal)
-  const queue = new Queue({ database, settings, ports, checkOmitted })
+  const queue = new Queue({ instanceId, database, settings, ports, checkOmitted })
   const views = new Views({ database, queue, ports })
   const drafts = new Drafts({ settings, ports, database, queue, views })
   const reading = { ...network, guard, prober, routes, notifier, signal: closing.signal }
   const callers = new Callers()
-  const streams = new Streams({ settings, ports, database, callers })
+  const streams = new Streams({ settings, ports, database, guard, callers })
+  watchReaders(database, host, instanceId, closing.signal)
   const runner = new Runner({
     ...network,
     instanceId,
@@ -213,9 +215,11 @@ export function openOutbox(options: OutboxOptions, ports: Ports, role?: 'followe
     },
     commits: notifier.commits,
     uuid: ports.uuid,
-    withStoredStream: (operationId, reply) =>
-      withStoredStream({ ports, database, notifier }, operationId, reply),
+    instanceId,
+    withStoredStream: (...given) => withStoredStream({ ports, database, notifier }, ...given),
     streamsEnded: () => streams.ended(),
+    streams,
+    reading,
     write: (work) => database.writeIfRoom(work),
     get: (url) => getAsUser(reading, url),
     load: (load) => loadAsUser(reading, load),

@@ -7,6 +7,7 @@ import type { Ports } from './ports.js'
 
 const DEFAULTS = {
   timeoutMs: 30_000,
+  silenceMs: 600_000,
   minBytesPerSecond: 8192,
   // Of a browser's six connections to an HTTP/1.1 host, two stay free for the app.
   concurrency: 4,

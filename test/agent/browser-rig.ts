@@ -15,8 +15,6 @@ const site = await buildSite(
     source: `
       import { createOutbox } from 'holdpost'
       import { replyOf } from 'holdpost/agent'
-      const trueNow = Date.now
-      Date.now = () => trueNow() + (window.clockShiftMs ?? 0)
       Object.assign(window, {
         replyOf,
         outbox: createOutbox({ ...${OPTIONS}, covers: ['/api'] }),

@@ -66,11 +66,14 @@ describe.each(isFullSuite ? SERVERS : SERVERS.slice(1))('in mid-stream, on %s', 
     await expect.poll(heardIn(tab)).toEqual({ text: '.' })
     await tab.reload()
     await tab.evaluate((id) => {
-      // Spares the ten seconds after which a silent tab counts as gone.
-      window.clockShiftMs = 10_000
+      // With the clock held, only the end of the old page can show that the stream is cut.
+      const now = Date.now()
+      Date.now = () => now
+      window.setTimeout = () => 0
       listen(replyOf(outbox, id))
     }, operationId)
     await expect.poll(heardIn(tab)).toEqual({ text: '.', end: 'stream_cut' })
+    await tab.reload()
     await submit(tab)
     await expect.poll(streamStates(tab)).toEqual(['cut', 'open'])
     expect(answers).toHaveLength(2)
@@ -92,6 +95,23 @@ describe.each(isFullSuite ? SERVERS : SERVERS.slice(1))('in mid-stream, on %s', 
     await expect.poll(streamStates(tab)).toEqual([state])
     await expect.poll(() => answers.map(({ isCancelled }) => isCancelled)).toEqual([true])
   })
+})
+
+test('of seven streams on HTTP/1.1 each waits its turn, and the app’s own requests get through', async () => {
+  const { open, app, answers } = await startStreamRig(browser())
+  app.get('/api/ping', (c) => c.text('pong'))
+  const tab = await open()
+  await tab.evaluate(async () => {
+    for (let n = 0; n < 7; n++)
+      await outbox.submit({ entityId: `chat/${n}`, method: 'POST', url: '/api/chat', body: {}, stream: true })
+  })
+  await expect.poll(streamStates(tab)).toEqual(['open', 'open', 'open'])
+  expect(await tab.evaluate(async () => (await fetch('/api/ping')).text())).toBe('pong')
+  for (let n = 0; n < 7; n++) {
+    await expect.poll(() => answers.length).toBe(Math.min(7, n + 3))
+    answers[n].end()
+  }
+  await expect.poll(streamStates(tab)).toEqual(Array(7).fill('done'))
 })
 
 test('a task that fails after a reload goes to review with the server’s words, and its dependant stays', async () => {

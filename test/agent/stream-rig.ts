@@ -8,18 +8,19 @@ export const message = (text, rest = {}) => ({
   ...rest,
 })
 
-/** A server whose answers stream for as long as the test says. A GET gives `saved`. */
+/** A server whose answers stream for as long as the test says. A GET gives `saved`, or what `link.get` does. */
 export function chatRig(type = 'text/event-stream', options = {}) {
   const answers = []
   const saved = []
-  const device = deviceFor(({ method }) => {
-    if (method === 'GET') return Response.json(saved)
+  const link = { get: () => Response.json(saved), headers: {}, beforeHeaders: undefined }
+  const device = deviceFor(async ({ method }) => {
+    if (method === 'GET') return link.get()
     if (method !== 'POST') return new Response(null, { status: 404 })
     const answer = { isCancelled: false }
     answers.push(answer)
     const body = new ReadableStream({
       start(controller) {
-        answer.say = (text) => controller.enqueue(new TextEncoder().encode(text))
+        answer.say = (text) => controller.enqueue(new Uint8Array(Buffer.from(text)))
         answer.end = () => controller.close()
         answer.cut = () => controller.error(new TypeError('terminated'))
       },
@@ -27,13 +28,15 @@ export function chatRig(type = 'text/event-stream', options = {}) {
         answer.isCancelled = true
       },
     })
-    return new Response(body, { headers: { 'content-type': type } })
+    await link.beforeHeaders
+    return new Response(body, { headers: { 'content-type': type, ...link.headers } })
   })
   return {
     device,
     outbox: device.open(options),
     answers,
     saved,
+    link,
     pass: (ms = 100) => device.clock.advance(ms),
   }
 }

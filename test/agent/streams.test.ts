@@ -67,7 +67,8 @@ test('an entity’s lane waits for the end, and the shared lane of fetch does no
 describe('a stream that does not finish gives what came, then an error, and is never sent again', () => {
   test.each([
     ['is cut', ({ answers }) => answers[0].cut(), 'cut off'],
-    ['falls silent', ({ pass }) => pass(31_000), 'cut off'],
+    ['is silent for ten minutes', ({ pass }) => pass(600_000), 'cut off'],
+    ['is silent, and its origin is down', ({ device }) => device.setOnline(false), 'cut off'],
     ['loses its tab', ({ outbox }) => outbox.close(), 'cut off'],
     ['is stopped from another tab', ({ device }, id) => device.open().cancel(id), 'stopped'],
   ])('when it %s', async (_, mishap, words) => {
@@ -169,4 +170,86 @@ test('an endless stream is read no further than 4 MiB ahead of its caller, and n
   await device.clock.advance(1000)
   const [{ response }] = await outbox.receipts()
   expect([response.stream, response.body.length]).toEqual(['too_long', 4 * MIB])
+})
+
+test('a model may think for minutes, before its headers and after them', async () => {
+  const { outbox, answers, link, pass } = chatRig()
+  let sendHeaders: () => void
+  link.beforeHeaders = new Promise((resolve) => {
+    sendHeaders = resolve
+  })
+  const { operationId } = await outbox.submit(message('a', { stream: true }))
+  await pass(200_000)
+  sendHeaders()
+  for (const token of 'ab') {
+    await pass(550_000)
+    answers[0].say(token)
+  }
+  answers[0].end()
+  await pass()
+  expect([await (await replyOf(outbox, operationId)).text(), answers.length]).toEqual(['ab', 1])
+})
+
+test('silenceMs sets how long', async () => {
+  const { outbox, pass } = chatRig(undefined, { silenceMs: 60_000 })
+  await outbox.submit(message('a'))
+  await pass(61_000)
+  expect(await outbox.receipts()).toMatchObject([{ response: { stream: 'cut' } }])
+})
+
+test('streams wait their turn, in all tabs together, and leave a slot for other writes', async () => {
+  const { outbox, device, answers, pass } = chatRig()
+  const tabs = [outbox, device.open()]
+  for (let n = 0; n < 7; n++) await tabs[n % 2].submit(message('a', { entityId: `chat/${n}`, stream: true }))
+  await pass(60_000)
+  expect(answers).toHaveLength(3)
+  const { operationId } = await outbox.submit({ entityId: 'note', method: 'DELETE', url: '/note' })
+  await pass()
+  expect(await outbox.receipt(operationId)).toBeDefined()
+  for (let n = 0; n < 7; n++) {
+    expect(answers).toHaveLength(Math.min(7, n + 3))
+    answers[n].end()
+    await pass()
+  }
+  expect([await outbox.list(), outbox.status.needsReview]).toEqual([[], 0])
+})
+
+describe('while another tab has a save in flight', () => {
+  async function asked() {
+    const rig = chatRig()
+    const other = rig.device.open()
+    let answerSave: () => void
+    rig.link.beforeHeaders = new Promise((resolve) => {
+      answerSave = resolve
+    })
+    rig.link.headers = { 'content-type': 'text/plain' }
+    const asker = rig.device.open()
+    await rig.outbox.close()
+    await asker.flush()
+    void other.fetch('/save', post).catch(() => {})
+    await rig.pass()
+    rig.answers[0].end()
+    const { operationId } = await asker.submit(message('a', { stream: true }))
+    await rig.pass(15_000)
+    answerSave()
+    return { ...rig, other, asker, operationId }
+  }
+
+  test('this tab’s answer outlives that tab', async () => {
+    const { other, asker, operationId, answers, pass } = await asked()
+    await pass()
+    answers[1].say('a')
+    await other.close()
+    answers[1].say('b')
+    answers[1].end()
+    await pass()
+    expect(await (await replyOf(asker, operationId)).text()).toBe('ab')
+  })
+
+  test('that tab sends the message at once if this one closes', async () => {
+    const { asker, answers, pass } = await asked()
+    await asker.close()
+    await pass()
+    expect(answers).toHaveLength(2)
+  })
 })

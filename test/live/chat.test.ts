@@ -95,7 +95,13 @@ describe('a live reply', () => {
 
   async function begun() {
     const rig = await asked()
-    expect(rig.reply.get()).toEqual({ state: 'waiting', text: '', replayed: false, error: undefined })
+    expect(rig.reply.get()).toEqual({
+      state: 'waiting',
+      text: '',
+      replayed: false,
+      stopped: false,
+      error: undefined,
+    })
     rig.outbox.resume()
     await rig.pass()
     rig.answers[0].say('Xin ')
@@ -113,7 +119,13 @@ describe('a live reply', () => {
     watch(reply)
     answers[0].end()
     await pass()
-    expect(reply.get()).toEqual({ state: 'done', text: 'Xin chào', replayed: false, error: undefined })
+    expect(reply.get()).toEqual({
+      state: 'done',
+      text: 'Xin chào',
+      replayed: false,
+      stopped: false,
+      error: undefined,
+    })
   })
 
   test('keeps what came before a cut', async () => {

@@ -1,7 +1,7 @@
 import { ignore } from '../../core/errors.js'
 import type { Reply } from '../../core/types.js'
 import type { Notifier } from '../events/notifier.js'
-import { readStream, unfinishedStream } from '../ledger/streams.js'
+import { endAbandonedStreams, readStream, unfinishedStream } from '../ledger/streams.js'
 import type { Ports, TransportReply } from '../ports.js'
 import { RENEW_MS } from '../runner/lease.js'
 import type { Database } from '../store/database.js'
@@ -34,15 +34,17 @@ export function withStoredStream(
   parts: StreamReaderParts,
   operationId: string,
   reply: Reply,
+  offset = 0,
 ): TransportReply {
   if (!reply.stream) return reply
   const { ports, database, notifier } = parts
-  let offset = 0
   let isCancelled = false
   let wake: () => void = ignore
   const pull = async (controller: ReadableStreamDefaultController<Uint8Array>): Promise<void> => {
     while (!isCancelled) {
-      const { bytes, state } = await database.write((tx) => readStream(tx, operationId, offset))
+      const { bytes, state } = await database.write((tx) =>
+        endAbandonedStreams(tx).then(() => readStream(tx, operationId, offset)),
+      )
       offset += bytes.byteLength
       if (isCancelled) return
       if (bytes.byteLength) return controller.enqueue(new Uint8Array(bytes))

@@ -4,6 +4,7 @@ import type { Reply } from '../../core/types.js'
 import { originOf } from '../../core/urls.js'
 import type { Notifier } from '../events/notifier.js'
 import type { Awaitable } from '../options.js'
+import type { HttpRequest, TransportReply } from '../ports.js'
 import { withDeadline } from './deadline.js'
 import { authorise, exchange, type Network, NoReply } from './exchange.js'
 import type { Guard } from './guard.js'
@@ -26,7 +27,11 @@ export interface LoadContext {
 }
 
 /** GETs a URL with the user's credentials, past every cache, and only with proof of who is signed in. */
-export async function getAsUser(parts: ReadingParts, url: string): Promise<Reply> {
+export async function getAsUser(
+  parts: ReadingParts,
+  url: string,
+  extra?: Partial<HttpRequest>,
+): Promise<TransportReply> {
   const { settings, routes, guard, session, notifier, signal } = parts
   const { user, currentUser, timeoutMs } = settings
   // Only the manifest can say whether the server checks the user here.
@@ -37,7 +42,7 @@ export async function getAsUser(parts: ReadingParts, url: string): Promise<Reply
   }
   const proof = routes.checksUser(url) ? 'server' : 'client'
   try {
-    const request = { method: 'GET', url, headers: { accept: 'application/json' } }
+    const request = { method: 'GET', url, headers: { accept: 'application/json' }, ...extra }
     const send = (): Promise<Reply> => exchange(parts, request, { signal, timeoutMs, proof })
     const reply = await sendToApp(parts.prober, url, send, true)
     guard.sawRead(url, reply)

@@ -1,18 +1,27 @@
 /** A streamed reply is kept in pieces as it comes, and becomes its receipt's body at the end. */
-import { HoldpostError } from '../../core/errors.js'
+import { HoldpostError, ignore } from '../../core/errors.js'
 import { textOrBytes } from '../../core/json.js'
-import type { ReceiptRecord } from '../../core/records.js'
+import { attemptOf } from '../../core/lanes.js'
+import type { Lane, OperationRecord, ReceiptRecord } from '../../core/records.js'
 import { sizeOf } from '../../core/replies.js'
 import type { StreamState } from '../../core/types.js'
+import type { Host } from '../ports.js'
+import type { Database } from '../store/database.js'
 import type { Transaction } from '../store/transaction.js'
 
 /** A stream counts as cut once its reader has given no sign of life for this long. */
 const STREAM_LEASE_MS = 10_000
 
-export function openStream(tx: Transaction, { operationId, entityId }: ReceiptRecord): void {
+/** `size` bytes are there already when a cut stream is taken up again. */
+export function openStream(
+  tx: Transaction,
+  { operationId, entityId }: ReceiptRecord,
+  reader = tx.meta.lease?.owner,
+  size = 0,
+): void {
   tx.meta.streams = {
     ...tx.meta.streams,
-    [operationId]: { entityId, size: 0, until: tx.time.now + STREAM_LEASE_MS },
+    [operationId]: { entityId, size, reader, until: tx.time.now + STREAM_LEASE_MS },
   }
 }
 
@@ -39,27 +48,61 @@ export async function endStream(tx: Transaction, operationId: string, end: Strea
   const stream = meta.streams?.[operationId]
   if (!stream) return
   delete meta.streams?.[operationId]
-  const body = textOrBytes(joined(await tx.extras.under<ArrayBuffer>(['stream', operationId])))
-  tx.extras.delete(['stream', operationId])
   const receipt = await tx.receipts.get(operationId)
   if (receipt?.response) {
-    const size = sizeOf(body)
-    tx.receipts.put({
-      ...receipt,
-      bytes: receipt.bytes + size,
-      response: { ...receipt.response, body, stream: end },
-    })
+    const { response, unlogged } = receipt
+    const body = unlogged ? response.body : textOrBytes((await readStream(tx, operationId, 0)).bytes)
+    const size = sizeOf(body) - sizeOf(response.body)
+    tx.receipts.put({ ...receipt, bytes: receipt.bytes + size, response: { ...response, body, stream: end } })
     meta.ledger.bytes += size
     meta.settledBytes += size
   }
+  if (!receipt?.unlogged) tx.extras.delete(['stream', operationId])
   const lane = await tx.lanes.get(stream.entityId)
   if (lane.state === 'ready') tx.lanes.reopen(lane)
+  // Its slot is free for any lane.
+  tx.news.runnable = true
 }
 
-/** Ends the streams whose tab has closed or frozen. */
-export async function endAbandonedStreams(tx: Transaction): Promise<void> {
-  for (const [operationId, { until }] of Object.entries(tx.meta.streams ?? {}))
-    if (until <= tx.time.now) await endStream(tx, operationId, 'cut')
+/** Ends the streams whose tab has frozen, and those of the outbox `gone`. */
+export async function endAbandonedStreams(tx: Transaction, gone = ''): Promise<void> {
+  for (const [operationId, { until, reader }] of Object.entries(tx.meta.streams ?? {}))
+    if (until <= tx.time.now || reader === gone) await endStream(tx, operationId, 'cut')
+}
+
+/** Ends a stream as soon as the tab that reads it has closed or reloaded. */
+export function watchReaders(database: Database, host: Host, instanceId: string, closing: AbortSignal): void {
+  const watched = new Set([instanceId, undefined])
+  database.commits.listen(({ meta }) => {
+    for (const { reader } of Object.values(meta.streams ?? {})) {
+      if (watched.has(reader)) continue
+      watched.add(reader)
+      const end = (): unknown => database.write((tx) => endAbandonedStreams(tx, reader)).catch(ignore)
+      closing.addEventListener('abort', host.whenGone(reader as string, end))
+    }
+  })
+}
+
+/**
+ * A tab's closing cuts the streams that it reads, so a `stream` write is left to the tab that asked for it.
+ * The asker may be frozen: it gets one lease's time from when this sender's short requests have ended.
+ */
+export function isReservedForAsker(
+  { time }: Transaction,
+  lane: Lane,
+  { operationId, askedBy }: OperationRecord,
+  instanceId: string,
+  { gone, flights }: { gone: Set<string>; flights: { isUpload: boolean }[] },
+): boolean {
+  if (!askedBy || gone.has(askedBy)) return false
+  const attempt = attemptOf(lane, operationId)
+  if (askedBy === instanceId) attempt.reservedUntil = undefined
+  else if (
+    !attempt.reservedUntil ||
+    (time.now < attempt.reservedUntil && flights.some(({ isUpload }) => !isUpload))
+  )
+    attempt.reservedUntil = time.now + STREAM_LEASE_MS
+  return time.now < (attempt.reservedUntil ?? 0)
 }
 
 /** In store time: until when a stream is known to hold this entity's lane. */
@@ -73,12 +116,15 @@ export async function readStream(
   operationId: string,
   from: number,
 ): Promise<{ bytes: ArrayBuffer; state: StreamState }> {
-  await endAbandonedStreams(tx)
-  if (tx.meta.streams?.[operationId])
-    return { bytes: joined(await tx.extras.under<ArrayBuffer>(['stream', operationId], from)), state: 'open' }
   const { body = '', stream = 'cut' } = (await tx.receipts.get(operationId))?.response ?? {}
-  const whole = typeof body === 'string' ? joined([new TextEncoder().encode(body)]) : body
-  return { bytes: whole.slice(from), state: stream === 'open' ? 'cut' : stream }
+  const start = typeof body === 'string' ? new TextEncoder().encode(body) : body
+  return {
+    bytes: joined([
+      start.slice(from),
+      ...(await tx.extras.under<ArrayBuffer>(['stream', operationId], from)),
+    ]),
+    state: tx.meta.streams?.[operationId] ? 'open' : stream === 'open' ? 'cut' : stream,
+  }
 }
 
 const WHY_UNFINISHED = {

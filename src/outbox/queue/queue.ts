@@ -17,6 +17,7 @@ import { correctRejected, dropRejectedIfDeleted } from './rejections.js'
 type Place<Result> = (tx: Transaction, frozen: Frozen) => Promise<Result>
 
 interface QueueParts {
+  instanceId: string
   database: Database
   settings: Settings
   ports: Pick<Ports, 'uuid' | 'hash'>
@@ -85,6 +86,7 @@ export class Queue {
     const operationId = operationIdAt(++tx.meta.submits, this.#parts.ports.uuid())
     const entityId = await storedName(tx, frozen.entityId, true)
     const operation = { ...frozen, operationId, entityId, createdAt: tx.time.wall, editedAt: tx.time.now }
+    if (operation.stream) operation.askedBy = this.#parts.instanceId
     operation.uses &&= await ownLocalIds(tx, operation.uses, this.#unstoredIds)
     for (const parent of operation.dependsOn ?? []) {
       if (!(await tx.operations.get(parent)) && !(await tx.receipts.get(parent)))

@@ -244,7 +244,7 @@ export class Runner {
         if (this.#state !== 'closed' && error.code !== 'outdated')
           ports.clock.after(RENEW_MS, () => save().then(() => this.wake()))
       })
-    this.#parts.streams.takeOver((flight.items[0] as Outgoing).operation.operationId, verdicts[0] as Verdict)
+    this.#parts.streams.takeOver((flight.items[0] as Outgoing).operation, verdicts[0] as Verdict)
     trimReplies(this.#parts, flight, verdicts)
     const saved = save()
     // The next claim is asked for now, so that it shares the transaction.

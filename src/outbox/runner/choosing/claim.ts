@@ -4,18 +4,18 @@ import type { Lane } from '../../../core/records.js'
 import { heldBack } from '../../../core/reviews.js'
 import { wouldProveSession } from '../../../core/session.js'
 import { closesCycle } from '../../ledger/dependencies.js'
-import { endAbandonedStreams } from '../../ledger/streams.js'
+import { endAbandonedStreams, isReservedForAsker } from '../../ledger/streams.js'
 import { parkInReview } from '../../queue/shown-reviews.js'
 import type { Transaction } from '../../store/transaction.js'
 import { noteFailure, noteHanging, noteRetry, noteRetryAfter, type Pacer } from '../failures.js'
 import type { Flight, Outgoing } from '../flights.js'
 import { holdForSignIn, noteLapse, releaseSignInHold } from '../lapses.js'
-import { endLease, holdLease, leaseIdOf } from '../lease.js'
+import { endLease, holdLease, leaseIdOf, RENEW_MS } from '../lease.js'
 import { gatherBatch } from './batches.js'
 import { cancelIn, nextLane, nextOperation, type Turn } from './next-lane.js'
 import { type Preparer, prepare, type Readiness } from './prepare.js'
 
-// From this size a body is an upload, and uploads leave one slot to everything else.
+// From this size a body is an upload, and uploads and streams leave one slot to everything else.
 const UPLOAD_BYTES = 2 ** 18
 // Bounds one transaction when many lanes turn out unable to go.
 const MAX_LANES_LOOKED_AT = 50
@@ -79,8 +79,11 @@ export async function claim(tx: Transaction, claimant: Claimant, capacity: Capac
 
 async function fill(tx: Transaction, claimant: Claimant, capacity: Capacity, plan: Plan): Promise<void> {
   const { counts } = tx.meta
+  // The streams of all tabs count, since they share the browser's connections.
+  const streams = Object.keys(tx.meta.streams ?? {}).length
+  if (streams && counts.queued) plan.wakeAt = tx.time.now + RENEW_MS
   const turn: Turn = {
-    uploadSlots: capacity.uploadSlots,
+    uploadSlots: capacity.uploadSlots - streams,
     busy: new Set(),
     isProbing: !!claimant.guard.probing,
     capabilities: claimant.settings.capabilities,
@@ -92,14 +95,14 @@ async function fill(tx: Transaction, claimant: Claimant, capacity: Capacity, pla
       for (const scope of items.flatMap(({ url }) => scopesOf(url))) turn.busy.add(scope)
   }
   capacity.flights.forEach(occupy)
-  for (let looked = 0; plan.flights.length < capacity.slots; looked++) {
+  for (let looked = 0; plan.flights.length + streams < capacity.slots; looked++) {
     tx.lanes.save()
     if (counts.queued === counts.sending) return
     plan.more = looked === MAX_LANES_LOOKED_AT
     if (plan.more) return
     const lane = await nextLane(tx, turn)
     if (typeof lane === 'number') {
-      plan.wakeAt = lane
+      plan.wakeAt = Math.min(lane, plan.wakeAt ?? lane)
       return
     }
     const operation = await nextOperation(tx, lane)
@@ -115,10 +118,14 @@ async function fill(tx: Transaction, claimant: Claimant, capacity: Capacity, pla
       return
     }
     tx.lanes.changed(lane)
-    const isUpload = (operation.file ?? operation).size >= UPLOAD_BYTES
+    const isUpload = operation.stream || (operation.file ?? operation).size >= UPLOAD_BYTES
     if (!('purpose' in next)) await setAside(tx, claimant, lane, operation.operationId, next)
     else if (isUpload && turn.uploadSlots <= 0) hold(lane, 'upload')
-    else {
+    else if (isReservedForAsker(tx, lane, operation, claimant.instanceId, capacity)) {
+      // Nothing more is taken, so that the lease comes free for the asker.
+      Object.assign(plan, { waitsFor: operation.askedBy, isLeased: true, wakeAt: tx.time.now + RENEW_MS })
+      return
+    } else {
       const { state } = lane
       const isBacklog = next.batchable && capacity.batchSize > 1 && counts.queued - counts.sending > 1
       const room = { state, size: capacity.batchSize, isFirst: !capacity.flights.length, busy: turn.busy }

@@ -32,9 +32,9 @@ export interface Step {
   refreeze(edit: RequestEdit): Promise<Frozen>
 }
 
-/** Makes the attempts of each operation that lists its name, in place of the runner's one request. */
+/** Makes the attempts of each operation that lists its name, in place of the runner's one request. With no verdict, that request goes. */
 export interface Carrier extends Capability {
-  attempt(step: Step): Promise<Verdict>
+  attempt(step: Step): Promise<Verdict | undefined>
   opened?(outbox: Outbox): void
 }
 
@@ -43,7 +43,7 @@ export function carryOut(
   sending: Sending,
   send: (request: HttpRequest, bytes: number) => Promise<Reply>,
   begin: Step['begin'],
-): Promise<Verdict> | undefined {
+): Promise<Verdict | undefined> | undefined {
   const { courier, item, payload, signal } = sending
   const { operation, attempt, url } = item
   const carrier = [...courier.settings.capabilities.values()].find(

@@ -10,6 +10,7 @@ import type { Deadline } from '../../guard/deadline.js'
 import { exchange, NoReply } from '../../guard/exchange.js'
 import { sendToApp } from '../../guard/missing.js'
 import { type Demands, HeldBack } from '../../guard/session.js'
+import { whileOriginLives } from '../../guard/silence.js'
 import type { HttpRequest } from '../../ports.js'
 import type { Database } from '../../store/database.js'
 import { keyStillHolds } from '../choosing/prepare.js'
@@ -71,13 +72,18 @@ export async function deliver(
       throw error
     }
   }
+  const mayBeSilent = first.operation.stream ? whileOriginLives(courier, first.url) : undefined
   const writeDemands: Parameters<typeof send>[2] = {
     proof: first.wrapped || routes.checksUser(first.url) ? 'server' : 'client',
     omittedHeaders: flight.items.flatMap(({ operation }) => operation.omittedHeaders ?? []),
     isExtended() {
       const { isAwaited, items } = flight
       flight.isAwaited = false
-      return isAwaited || items.some(({ operation }) => callers.get(operation.operationId)?.isLive)
+      return (
+        isAwaited ||
+        mayBeSilent?.() ||
+        items.some(({ operation }) => callers.get(operation.operationId)?.isLive)
+      )
     },
   }
   const sendingOf = (item: Outgoing, payload = item.operation.payload ?? {}): Sending => {
@@ -129,7 +135,7 @@ export async function deliver(
     const payload = first.operation.payload ?? (await readPayload(database, first))
     if (!payload) return { verdicts: [{ review: UNREADABLE }] }
     sending = sendingOf(first, payload)
-    const carried = carryOut(
+    const carried = await carryOut(
       sending,
       (request, bytes) =>
         send(request, bytes, {
@@ -138,7 +144,7 @@ export async function deliver(
         }),
       async () => (await begin([sending]))?.[0],
     )
-    if (carried) return { verdicts: [await carried] }
+    if (carried) return { verdicts: [carried] }
     const rewritten = await begin([sending])
     if (rewritten) return { verdicts: rewritten }
     if (first.purpose === 'poll') return { verdicts: [await pollTask(sending)] }

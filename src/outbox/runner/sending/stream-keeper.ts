@@ -1,7 +1,9 @@
 import { isWithin } from '../../../core/backoff.js'
 import { ignore } from '../../../core/errors.js'
+import type { ReceiptRecord } from '../../../core/records.js'
 import type { StreamState } from '../../../core/types.js'
 import { withDeadline } from '../../guard/deadline.js'
+import { type Listener, whileOriginLives } from '../../guard/silence.js'
 import { appendToStream, endStream, joined, unfinishedStream } from '../../ledger/streams.js'
 import type { Ports } from '../../ports.js'
 import type { Settings } from '../../settings.js'
@@ -14,8 +16,10 @@ const MAX_KEPT_BYTES = 4 * 2 ** 20
 // Tokens come faster than they need be flushed to disk.
 const STORE_GAP_MS = 50
 
-interface KeeperParts {
-  settings: Pick<Settings, 'timeoutMs'>
+export type Streamed = Pick<ReceiptRecord, 'operationId' | 'url' | 'unlogged'>
+
+interface KeeperParts extends Listener {
+  settings: Settings
   ports: Pick<Ports, 'clock'>
   database: Database
 }
@@ -35,14 +39,9 @@ export class StreamKeeper {
   #wakeReader?: () => void
   #wakeWriter?: () => void
 
-  constructor(
-    parts: KeeperParts,
-    operationId: string,
-    source: ReadableStream<Uint8Array>,
-    hasCaller: boolean,
-  ) {
+  constructor(parts: KeeperParts, write: Streamed, source: ReadableStream<Uint8Array>, hasCaller: boolean) {
     this.#parts = parts
-    this.#operationId = operationId
+    this.#operationId = write.operationId
     if (hasCaller) {
       this.live = new ReadableStream({
         start: (controller) => {
@@ -55,7 +54,7 @@ export class StreamKeeper {
         },
       })
     }
-    void this.#read(source.getReader())
+    void this.#read(source.getReader(), write)
     // The receipt is asked for first, in this very task.
     this.ended = Promise.resolve().then(() => this.#store())
   }
@@ -65,21 +64,23 @@ export class StreamKeeper {
     this.#wakeReader?.()
   }
 
-  async #read(reader: ReadableStreamDefaultReader<Uint8Array>): Promise<void> {
+  async #read(reader: ReadableStreamDefaultReader<Uint8Array>, write: Streamed): Promise<void> {
     const { settings, ports } = this.#parts
+    const maxKept = write.unlogged ? settings.maxBodyBytes : MAX_KEPT_BYTES
     const { signal } = this.#stopping
     let size = 0
     let end: StreamState = 'done'
     try {
       for (;;) {
-        if (size > MAX_KEPT_BYTES && !this.#toCaller) this.stop('cut')
+        if (size > maxKept && !this.#toCaller) this.stop('cut')
         // What is not kept is read only as fast as the caller takes it.
-        const isAhead = size > MAX_KEPT_BYTES && (this.#toCaller?.desiredSize ?? 0) <= 0
+        const isAhead = size > maxKept && (this.#toCaller?.desiredSize ?? 0) <= 0
         const deadline = { clock: ports.clock, timeoutMs: settings.timeoutMs, signal }
         if (isAhead) await withDeadline(deadline, () => this.#pulled())
-        const { value } = await withDeadline(deadline, () => reader.read())
+        const isExtended = whileOriginLives(this.#parts, write.url)
+        const { value } = await withDeadline({ ...deadline, isExtended }, () => reader.read())
         if (!value) break
-        if (size < MAX_KEPT_BYTES) this.#unstored.push(value.slice(0, MAX_KEPT_BYTES - size))
+        if (size < maxKept) this.#unstored.push(value.slice(0, maxKept - size))
         size += value.byteLength
         this.#toCaller?.enqueue(value)
         this.#wakeWriter?.()
@@ -90,7 +91,7 @@ export class StreamKeeper {
       reader.cancel().catch(ignore)
       void this.#failCaller(unfinishedStream(end, error), end === 'stopped')
     }
-    this.#end = size > MAX_KEPT_BYTES ? 'too_long' : end
+    this.#end = size > maxKept ? 'too_long' : end
     this.#wakeWriter?.()
   }
 

@@ -2,7 +2,7 @@ import { ignore } from '../../../core/errors.js'
 import type { TransportReply } from '../../ports.js'
 import type { Callers } from '../callers.js'
 import type { Verdict } from '../flights.js'
-import { StreamKeeper } from './stream-keeper.js'
+import { type Streamed, StreamKeeper } from './stream-keeper.js'
 
 type StreamParts = ConstructorParameters<typeof StreamKeeper>[0] & { callers: Callers }
 
@@ -21,7 +21,7 @@ export class Streams {
   }
 
   /** Takes the body out of a verdict on a streamed reply. A caller gets it at once, before the receipt is stored. */
-  takeOver(operationId: string, verdict: Verdict): void {
+  takeOver(write: Streamed, verdict: Verdict): void {
     // What the app's `classify` takes for lost keeps its answer for a caller, and a stream cannot be stored.
     if ('answer' in verdict && verdict.answer) verdict.answer = withoutStream(verdict.answer)
     const holder = 'ending' in verdict ? verdict.ending : 'review' in verdict ? verdict.review : undefined
@@ -32,11 +32,16 @@ export class Streams {
       return
     }
     holder.response = { ...response, stream: 'open' }
-    const caller = this.#parts.callers.get(operationId)
-    const keeper = new StreamKeeper(this.#parts, operationId, source, !!caller)
-    this.#keepers.set(operationId, keeper)
-    void keeper.ended.then(() => this.#keepers.delete(operationId))
-    caller?.onStream?.({ ...response, live: keeper.live })
+    const caller = this.#parts.callers.get(write.operationId)
+    const { live } = this.keep(write, source, !!caller)
+    caller?.onStream?.({ ...response, live })
+  }
+
+  keep(write: Streamed, source: ReadableStream<Uint8Array>, hasCaller = false): StreamKeeper {
+    const keeper = new StreamKeeper(this.#parts, write, source, hasCaller)
+    this.#keepers.set(write.operationId, keeper)
+    void keeper.ended.then(() => this.#keepers.delete(write.operationId))
+    return keeper
   }
 
   stop(operationId: string): void {
