@@ -15,6 +15,7 @@ export const hash = (text) => createHash('sha256').update(text).digest('hex')
 /** Makes the tests that start another process fail at once, so that they are left out. */
 const REFUSAL = `function refuse() { throw new Error('${NEEDS_A_PROCESS}') }
 export { refuse as build, refuse as spawn, refuse as spawnSync, refuse as execFile, refuse as execFileSync }
+export { refuse as transformSync, refuse as fork }
 export default { launch: refuse }`
 
 /** The seeds that `npm test` plays in a child process, as one test each. */

@@ -185,9 +185,9 @@ test('a revision that a proxy changed goes once more in its plain form, under an
 })
 
 test.each([
-  [{ a: 1 }, 'committed'],
-  [{ a: 9 }, undefined],
-])('after a PUT that got no ETag, the next save finds %j and ends %s', async (current, outcome) => {
+  [{ a: 1 }, [1, 2]],
+  [{ a: 9 }, [1]],
+])('after a PUT that got no ETag, the next save finds %j, and %j commit', async (current, expected) => {
   const rig = portsRig()
   rig.answer = () => (rig.writes().length === 2 ? stale(current) : status(204))
   const { outbox } = rig.open()
@@ -198,6 +198,6 @@ test.each([
   await save(2)
   outbox.resume()
   await rig.elapse()
-  const last = (await outbox.receipts()).at(-1)
-  expect(last.value.a === 2 ? last.outcome : undefined).toBe(outcome)
+  const committed = (await outbox.receipts()).filter(({ outcome }) => outcome === 'committed')
+  expect(committed.map(({ value }) => value.a)).toEqual(expected)
 })
