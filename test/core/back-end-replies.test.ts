@@ -5,8 +5,16 @@ import { fieldErrors } from '../../src/core/field-errors.js'
 import { isSecretField, isSecretHeader, provesUser, secretFieldIn } from '../../src/core/secrets.js'
 import { taskStateOf } from '../../src/core/tasks.js'
 
-const reply = (json: unknown, status = 200, headers = {}) => ({ status, headers, body: JSON.stringify(json) ?? '' })
-const coded = (code: string, path?: unknown, more = {}) => ({ message: 'No', path, extensions: { code, ...more } })
+const reply = (json: unknown, status = 200, headers = {}) => ({
+  status,
+  headers,
+  body: JSON.stringify(json) ?? '',
+})
+const coded = (code: string, path?: unknown, more = {}) => ({
+  message: 'No',
+  path,
+  extensions: { code, ...more },
+})
 const FORBIDDEN = 'FORBIDDEN'
 const mistake = [{ message: 'No' }]
 
@@ -15,9 +23,21 @@ test.each([
   [{ data: { a: null, __typename: 'Mutation' }, errors: [coded(FORBIDDEN)] }, 'success', 'refused'],
   [{ data: { a: 1 }, errors: [coded(FORBIDDEN, ['a'])] }, 'success', 'partial'],
   [{ data: { a: null, b: null }, errors: [coded(FORBIDDEN, ['a'])] }, 'success', 'partial'],
-  [{ data: { a: null, b: null }, errors: [coded(FORBIDDEN, ['a']), coded(FORBIDDEN, ['b'])] }, 'success', 'refused'],
-  [{ data: { a: null }, errors: [coded(FORBIDDEN, ['a']), coded(FORBIDDEN, ['a', 'id'])] }, 'success', 'partial'],
-  [{ data: { a: null }, errors: [coded(FORBIDDEN, ['a']), coded('UNAUTHENTICATED', ['a'])] }, 'success', 'partial'],
+  [
+    { data: { a: null, b: null }, errors: [coded(FORBIDDEN, ['a']), coded(FORBIDDEN, ['b'])] },
+    'success',
+    'refused',
+  ],
+  [
+    { data: { a: null }, errors: [coded(FORBIDDEN, ['a']), coded(FORBIDDEN, ['a', 'id'])] },
+    'success',
+    'partial',
+  ],
+  [
+    { data: { a: null }, errors: [coded(FORBIDDEN, ['a']), coded('UNAUTHENTICATED', ['a'])] },
+    'success',
+    'partial',
+  ],
   [{ data: null, errors: [coded(FORBIDDEN, ['a'])] }, 'success', 'refused'],
   [{ data: null, errors: [coded(FORBIDDEN, ['b'])] }, 'success', 'partial'],
   [{ data: null, errors: [coded(FORBIDDEN, ['b'])] }, 'server_error', 'server_error'],
@@ -92,7 +112,9 @@ test('a read-back asks as the write did, and PostgREST for every column of its s
   expect(readBackOf(undefined, { url, headers: {} }).headers).toEqual({ accept })
   expect(readBackOf('trpc', { url, headers: { accept: 'text/csv' } }).headers).toEqual({ accept: 'text/csv' })
   const read = (query: string, headers = {}) => readBackOf('postgrest', { url: url + query, headers })
-  expect(['', '?select=a,*', '?select=a'].map((query) => read(query).url.slice(url.length)).join(' ')).toBe(' ?select=a,* ?select=a%2C*')
+  expect(['', '?select=a,*', '?select=a'].map((query) => read(query).url.slice(url.length)).join(' ')).toBe(
+    ' ?select=a,* ?select=a%2C*',
+  )
   expect(read('', { 'content-profile': 'shop' }).headers).toEqual({ accept, 'accept-profile': 'shop' })
   expect(wordsInDialect(reply({}, 300, { 'content-range': '*/0' }), {})).toBeUndefined()
 })
@@ -122,7 +144,8 @@ test.each([
 })
 
 const bytesOf = (text: string) => new TextEncoder().encode(text).buffer
-const part = (name: string, rest: string) => `--b\r\nContent-Disposition: form-data; name="${name}"${rest}\r\n`
+const part = (name: string, rest: string) =>
+  `--b\r\nContent-Disposition: form-data; name="${name}"${rest}\r\n`
 
 test.each([
   ['a query', '/a?password=x', 'text', '', 'password'],
@@ -135,7 +158,13 @@ test.each([
   ['64 KiB of bytes', '/a', 'bytes', bytesOf('pin=1&'.padEnd(2 ** 16, 'x')), 'pin'],
   ['a larger file', '/a', 'bytes', bytesOf('pin=1&'.padEnd(2 ** 16 + 1, 'x')), undefined],
   ['a multipart form', '/a', 'multipart', bytesOf(part('a', '\r\n\r\n"') + part('pin', '\r\n\r\n1')), 'pin'],
-  ['its empty field', '/a', 'multipart', bytesOf(part('pin', '\r\n\r\n') + part('a', '\r\n\r\n1')), undefined],
+  [
+    'its empty field',
+    '/a',
+    'multipart',
+    bytesOf(part('pin', '\r\n\r\n') + part('a', '\r\n\r\n1')),
+    undefined,
+  ],
   ['its file', '/a', 'multipart', bytesOf(part('pin', '; filename="pin"\r\n\r\n1')), undefined],
   ['its JSON', '/a', 'multipart', bytesOf(part('a', '\r\n\r\n{"pin":1}')), 'pin'],
 ])('the secret in %s', (_, url, format, body, name) => {
@@ -144,8 +173,16 @@ test.each([
 
 test('a header is a secret by its name or its value, and proves a user only if it is theirs', () => {
   const headers = { 'x-a': 'Bearer a', 'x-csrf': 'a', 'x-key': 'a', 'idempotency-key': 'a', 'x-author': 'a' }
-  expect(Object.entries(headers).map(([name, value]) => +isSecretHeader(name, value, [])).join('')).toBe('11100')
+  expect(
+    Object.entries(headers)
+      .map(([name, value]) => +isSecretHeader(name, value, []))
+      .join(''),
+  ).toBe('11100')
   const proofs = [{ authorization: '' }, { accept: 'a' }, { 'x-api-key': 'a' }, { accept: 'a', cookie: 'a' }]
   expect(proofs.map(provesUser)).toEqual([false, false, false, true])
-  expect([isSecretField('name', true), isSecretField('code', true), isSecretField('code', false)]).toEqual([false, true, false])
+  expect([isSecretField('name', true), isSecretField('code', true), isSecretField('code', false)]).toEqual([
+    false,
+    true,
+    false,
+  ])
 })

@@ -420,3 +420,22 @@ test.each([
     response.body === undefined ? [{ type: 'stream-failed', durationMs: 0 }] : [],
   )
 })
+
+test('a key is for one query, in whatever order or spelling, and for no other', async () => {
+  const app = appWith()
+  const call = async (query) => summary(await app.send('POST', `/api/do${query}`, undefined, key('one')))
+  const results = [
+    await call('?b=x%20y&a=1'),
+    await call('?a=1&b=x+y'),
+    await call('?a=2&b=x+y'),
+    await call(''),
+  ]
+  expect(results).toEqual(['200 stored', '200 replayed', '422 key-reused', '422 key-reused'])
+})
+
+test('a refusal by the user check is told with its duration', async () => {
+  const app = appWith(undefined, { user: () => app.clock.advance(4) ?? 'ann' })
+  const handler = app.holdpost.withUserCheck('/', () => new Response())
+  await handler(new Request('http://app.test/a', { headers: { 'holdpost-user': 'bob' } }))
+  expect(app.events).toMatchObject([{ route: 'checkUser', status: 403, durationMs: 4, batched: false }])
+})

@@ -46,7 +46,9 @@ test('the revision rises by one with each change, and an undo makes the draft cl
   ]
   const states = []
   for (const step of steps) states.push(await step())
-  expect(states.map(({ revision, dirty }) => `${revision}${dirty ? '*' : ''}`).join(' ')).toBe('1 2* 2* 3 3 4* 6')
+  expect(states.map(({ revision, dirty }) => `${revision}${dirty ? '*' : ''}`).join(' ')).toBe(
+    '1 2* 2* 3 3 4* 6',
+  )
   expect(states.at(-1).value).toEqual({ a: 0, b: 0 })
 })
 
@@ -104,28 +106,41 @@ test('the same value is the same save for two seconds after its receipt, and the
 test.each([
   ['committed', () => status(200, { etag: '"2"' }), () => {}, { value: { a: 1, b: 0 }, dirty: false }],
   ['cancelled', () => status(422), (outbox, id) => outbox.cancel(id), { value: { a: 1, b: 0 }, dirty: true }],
-  ['discarded', () => status(422), (outbox, id) => outbox.resolve(id, 'theirs'), { value: { a: 0, b: 0 }, dirty: false }],
+  [
+    'discarded',
+    () => status(422),
+    (outbox, id) => outbox.resolve(id, 'theirs'),
+    { value: { a: 0, b: 0 }, dirty: false },
+  ],
   [
     'given up for theirs',
     () => json({ current: { a: 5 } }, 412, { etag: '"5"' }),
     (outbox, id) => outbox.resolve(id, 'theirs'),
     { value: { a: 5 }, dirty: false, baseRevision: '"5"' },
   ],
-  ['superseded', () => json({ type: 'urn:holdpost:problem:superseded' }, 409), () => {}, { value: { a: 0, b: 0 }, dirty: false }],
-])('after its save is %s, a draft shows what it should, and keeps later typing', async (_, answer, end, expected) => {
-  for (const typesOn of [false, true]) {
-    const { outbox, draft, load } = draftRig(answer)
-    await load()
-    outbox.pause()
-    await draft.update({ a: 1 })
-    const { operationId } = await draft.submit(PUT)
-    if (typesOn) await draft.update({ b: 1 })
-    outbox.resume()
-    await expect.poll(() => outbox.status.pending + outbox.status.sending).toBe(0)
-    await end(outbox, operationId)
-    expect(await draft.get()).toMatchObject(typesOn ? { value: { a: 1, b: 1 }, dirty: true } : expected)
-  }
-})
+  [
+    'superseded',
+    () => json({ type: 'urn:holdpost:problem:superseded' }, 409),
+    () => {},
+    { value: { a: 0, b: 0 }, dirty: false },
+  ],
+])(
+  'after its save is %s, a draft shows what it should, and keeps later typing',
+  async (_, answer, end, expected) => {
+    for (const typesOn of [false, true]) {
+      const { outbox, draft, load } = draftRig(answer)
+      await load()
+      outbox.pause()
+      await draft.update({ a: 1 })
+      const { operationId } = await draft.submit(PUT)
+      if (typesOn) await draft.update({ b: 1 })
+      outbox.resume()
+      await expect.poll(() => outbox.status.pending + outbox.status.sending).toBe(0)
+      await end(outbox, operationId)
+      expect(await draft.get()).toMatchObject(typesOn ? { value: { a: 1, b: 1 }, dirty: true } : expected)
+    }
+  },
+)
 
 describe('a clash', () => {
   async function twoEditors() {
@@ -152,7 +167,12 @@ describe('a clash', () => {
   ])('that ends with %j leaves %j', async (choice, value, rise) => {
     const { other } = await twoEditors()
     const { revision } = await other.get()
-    expect(await other.resolveClash(choice)).toMatchObject({ value, clashes: [], dirty: true, revision: revision + rise })
+    expect(await other.resolveClash(choice)).toMatchObject({
+      value,
+      clashes: [],
+      dirty: true,
+      revision: revision + rise,
+    })
   })
 
   test.each([
@@ -185,7 +205,10 @@ describe('a clash', () => {
     const { draft, load } = draftRig()
     await draft.set('typed')
     await load()
-    expect(await draft.load({ value: 'typed', baseRevision: '"2"' })).toMatchObject({ clashes: [], dirty: false })
+    expect(await draft.load({ value: 'typed', baseRevision: '"2"' })).toMatchObject({
+      clashes: [],
+      dirty: false,
+    })
   })
 })
 
@@ -198,7 +221,9 @@ test.each([
   await draft.load({ value: 'first', fetchedAt })
   expect(await draft.load({ value: 'second', readAt: fetchedAt + laterMs })).toMatchObject({ value })
   rig.wallOffsetMs = -5000
-  expect(await draft.load({ value: 'set back', fetchedAt: fetchedAt - 5000 })).toMatchObject({ value: 'set back' })
+  expect(await draft.load({ value: 'set back', fetchedAt: fetchedAt - 5000 })).toMatchObject({
+    value: 'set back',
+  })
 })
 
 test.each([

@@ -12,7 +12,9 @@ function callerRig(answers, options = {}) {
 }
 
 test('a caller takes the refusal of the write that has taken its own write’s place', async () => {
-  const { rig, outbox } = callerRig([undefined, json({}, 422, { 'x-auth-token': 'new' })], { whenQueued: 'wait' })
+  const { rig, outbox } = callerRig([undefined, json({}, 422, { 'x-auth-token': 'new' })], {
+    whenQueued: 'wait',
+  })
   const call = outbox.fetch('/a', POST)
   await rig.elapse()
   await outbox.resolve((await outbox.list())[0].operationId, 'mine').then(() => outbox.pause())

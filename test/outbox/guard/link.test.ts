@@ -300,3 +300,40 @@ describe('who opened last', () => {
     ])
   })
 })
+
+test('a write is refused if one of its credentials would not be given again, though another would', async () => {
+  const { send, requestsOf } = linkRig(undefined, { headers: () => ({ authorization: 'a' }) })
+  await requestsOf(() => send('PUT', '/a', 1, { headers: { authorization: 'a' } }))
+  const headers = { authorization: 'a', 'x-api-key': 'b' }
+  await expect(send('PUT', '/a', 1, { headers })).rejects.toThrow('The x-api-key header')
+})
+
+test.each([
+  ['visible', 1],
+  ['online', 0],
+])('after another user’s opening, the hint "%s" lets currentUser confirm %i writes', async (hint, count) => {
+  const { rig, send, tab } = linkRig(undefined, { user: 'ann', currentUser: () => 'ann' })
+  await rig.elapse()
+  rig.open({ user: 'bob' })
+  await rig.elapse()
+  await send('PUT', '/a')
+  tab.listener.hint(hint)
+  await rig.elapse()
+  expect(rig.writes()).toHaveLength(count)
+})
+
+test('a record of who opened last follows the openings that its writer hears, and the others are told', async () => {
+  const rig = portsRig({ headers: () => ({ authorization: 'a' }) })
+  const ann = rig.open({ user: 'ann' })
+  await rig.elapse()
+  rig.losesMessages = true
+  const bob = rig.open({ user: 'bob' })
+  await ann.send('PUT', '/a')
+  await rig.elapse()
+  rig.losesMessages = false
+  expect(rig.writes()).toEqual([])
+  // A tab of Ann's has opened, and died before it could store that.
+  bob.tab.listener.message({ opened: true, user: 'ann' })
+  await rig.elapse()
+  expect([rig.writes().length, ann.outbox.status.needsSignIn]).toEqual([1, false])
+})

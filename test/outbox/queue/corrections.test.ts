@@ -163,3 +163,20 @@ test('a lane and a draft that move to the server’s id join those that are ther
   await outbox.resolve(refused.operationId, 'theirs')
   expect((await wire()).at(-1)).toBe('PUT /notes/7 moved')
 })
+
+test.each([
+  ['PUT', 412, '"9"'],
+  ['PATCH', 422, '"9"'],
+  ['PATCH', 412, '"1"'],
+])('after "mine" on a %s that got %i, the save behind it goes on %s', async (method, code, revision) => {
+  const { rig, outbox, send, wire } = await editor()
+  rig.answer = () =>
+    rig.writes().length > 1 ? status(200, { etag: '"9"' }) : json({ current: {} }, code, { etag: '"5"' })
+  outbox.pause()
+  const first = await send(method, '/a', { text: 'one' }, { baseRevision: '"1"' })
+  await send('PATCH', '/a', { text: 'two' }, { baseRevision: '"1"' })
+  await wire()
+  await outbox.resolve(first, 'mine')
+  await wire()
+  expect(rig.writes()[2].headers['if-match']).toBe(revision)
+})

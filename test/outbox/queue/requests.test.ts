@@ -102,6 +102,7 @@ test('a queued write tells its size, its hash and its labels', async () => {
   expect(text).toMatchObject({ version: 3, meta: { a: 1 }, retryCount: 0, nextAttemptAt: rig.clock.now() })
   expect(text).toMatchObject({ stuck: false, mayHaveBeenSent: false, cancelling: false, progress: undefined })
   expect(text).not.toHaveProperty('body')
+  expect(bytes.expiresAt).toBeUndefined()
   expect(bytes).toMatchObject({ size: 1, payloadHash: sha(`PUT http://localhost/a\n${sha(Buffer.of(255))}`) })
   expect(none).toMatchObject({ size: 0, payloadHash: sha('DELETE http://localhost/a\n'), review: undefined })
 })
@@ -187,7 +188,7 @@ test('local ids are replaced in each kind of body, and never in a file or in pla
   const bodies = [
     new URLSearchParams({ id }),
     `"${id}"`,
-    new TextEncoder().encode(`name="a"\r\n\r\n${id}`),
+    new TextEncoder().encode(`--b\r\nname="a"\r\n\r\n${id}\r\n--b`),
     formOf({ id, longer: `${id}x`, operations: `{"id":"${id}"}`, file: new Blob([id]) }),
   ]
   for (const body of bodies) await send('POST', `/children/${id}`, body)

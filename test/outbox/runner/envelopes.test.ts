@@ -1,6 +1,7 @@
 /** How writes are packed for a Holdpost server, and what each of its answers means. */
+import { readEntity } from 'holdpost'
 import { describe, expect, test } from 'vitest'
-import { MINUTE } from '../memory-rig.js'
+import { landedOn, MINUTE } from '../memory-rig.js'
 import { json, later, portsRig, status } from '../ports-rig.js'
 
 const STORED = { 'holdpost-receipt': '1234' }
@@ -276,4 +277,42 @@ test('uploads leave one slot to other writes, and take turns', async () => {
   answer('a')
   await rig.elapse()
   expect(names()).toBe('abcd')
+})
+
+test('at another origin a success without a receipt shows nothing, since CORS may hide the header', async () => {
+  const { rig, server, send, drain } = endpointRig({}, { endpoint: 'http://api.test/holdpost' })
+  server.single = () => status(200)
+  await drain()
+  for (const body of [1, 2]) await send('PUT', 'http://api.test/notes/a', body).then(() => rig.elapse())
+  expect(rig.writes().map(({ headers }) => 'holdpost-send' in headers)).toEqual([true, true])
+})
+
+test('a stored answer keeps its revision, though a redirect led to it', async () => {
+  const { server, send, drain, outbox } = endpointRig()
+  server.single = () => landedOn('/moved/a', status(200, { ...STORED, etag: '"2"' }))
+  const [wrapped, plain] = [await send('PUT', '/notes/a', 1), await send('PUT', '/plain/a', 1)]
+  await drain()
+  expect(await outbox.receipt(wrapped)).toMatchObject({ committedRevision: '"2"' })
+  expect(await outbox.receipt(plain)).toMatchObject({ outcome: 'committed', committedRevision: undefined })
+})
+
+test.each([
+  ['a read', (outbox) => readEntity(outbox, { entityId: 'a', url: '/notes/a' })],
+  [
+    'a task’s poll',
+    (outbox) => outbox.submit({ entityId: 'a', method: 'POST', url: '/notes/a', task: true }),
+  ],
+])('%s that the server finds to be another user’s stops the sending', async (_, begin) => {
+  const { rig, server, drain, outbox } = endpointRig({ checksUser: ['/'] }, { user: 'ann' })
+  server.single = ({ method }) =>
+    method === 'GET' ? problem('wrong-user', 403) : status(202, { ...STORED, location: '/jobs/1' })
+  await drain()
+  await begin(outbox)
+  await rig.elapse(MINUTE)
+  expect(outbox.status.needsSignIn).toBe(true)
+  expect(
+    rig.requests.find(({ url, method }) => method === 'GET' && !url.includes('probe')).headers,
+  ).toMatchObject({
+    'holdpost-user': 'ann',
+  })
 })

@@ -307,3 +307,46 @@ test.each([
   await send('POST', '/a').then(() => outbox.flush())
   expect(await outbox.list()).toMatchObject([{ review: { explanation, response: { status: code } } }])
 })
+
+test('a stream that classify rejects is let go', async () => {
+  const cancel = vi.fn()
+  const stream = () =>
+    new Response(new ReadableStream({ cancel }), { headers: { 'content-type': 'text/event-stream' } })
+  const { outbox, send } = serverRig(stream, { classify: () => 'rejected' })
+  await send('POST', '/a').then(() => outbox.flush())
+  expect(await outbox.list()).toMatchObject([{ status: 'needs_review' }])
+  expect(cancel).toHaveBeenCalled()
+})
+
+test('a write whose key has run out while its token was fetched is not sent again', async () => {
+  const tokens = [{}, later()]
+  const options = {
+    idempotencyWindowMs: 10_000,
+    headers: () => (tokens.length > 1 ? tokens.shift() : tokens[0].promise),
+  }
+  const { rig, outbox, send } = serverRig(() => status(500), options)
+  await send('POST', '/a')
+  await rig.elapse(9000)
+  tokens[0].give({})
+  await rig.elapse()
+  expect([rig.writes().length, outbox.status.needsReview]).toEqual([1, 1])
+})
+
+test('a failure without Retry-After sets no wait of the server’s, and a lapse is named as one', async () => {
+  const { rig, outbox, send } = serverRig(({ url }) => status(url.endsWith('a') ? 429 : 401))
+  await send('PUT', '/a').then(() => rig.elapse())
+  await send('PUT', '/b').then(() => rig.elapse())
+  expect((await outbox.list()).map(({ lastFailure }) => lastFailure.cause)).toEqual(['later', 'sign_in'])
+  expect(Object.values(rig.records('meta')[0].paces).map(({ notBefore }) => notBefore)).toEqual([0, 0])
+})
+
+test('a write lacks an id only once that id’s create has failed', async () => {
+  const { outbox, send, listed } = serverRig()
+  outbox.pause()
+  const creates = outbox.newId()
+  const parent = await send('POST', '/a', 1, { creates })
+  const child = await send('PUT', `/a/${creates}`)
+  expect((await listed(child)).lacksId).toBeUndefined()
+  await outbox.cancel(parent)
+  expect((await listed(child)).lacksId).toBe(true)
+})

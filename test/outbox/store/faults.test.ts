@@ -228,3 +228,30 @@ test.each([
   await rig.elapse()
   expect(outbox.status.problem).toEqual(words && expect.stringContaining(words))
 })
+
+test.each([
+  ['unsupported', undefined],
+  ['storage_failed', 'It cannot open'],
+])('an opening that fails as %s has the problem %s', async (code, problem) => {
+  const rig = portsRig()
+  const fail = () => throwing(new HoldpostError(code, 'It cannot open'))
+  const hostFor = rig.tabs.hostFor.bind(rig.tabs)
+  rig.tabs.hostFor = (name) => ({ ...hostFor(name), join: async () => fail() })
+  rig.onGet = fail
+  const { outbox } = rig.open()
+  await rig.elapse()
+  expect(outbox.status).toMatchObject({ ready: false, problem })
+})
+
+test('a save that could not be stored is not what the next one follows', async () => {
+  const rig = portsRig()
+  rig.answer = () => status(200, { etag: '"2"' })
+  const { outbox, send } = rig.open()
+  const save = (text) => send('PUT', '/a', text, { baseRevision: '"1"' })
+  await outbox.settled(await save('stored'))
+  rig.onPut = (table) => (table === 'operations' ? throwing(diskFull()) : undefined)
+  await expect(save('lost')).rejects.toMatchObject({ code: 'storage_full' })
+  rig.onPut = () => {}
+  await outbox.settled(await save('again'))
+  expect(rig.writes()[1].headers['if-match']).toBe('"2"')
+})
