@@ -1,16 +1,23 @@
 import { demand, demandKnown, HoldpostError } from '../core/errors.js'
 import { operationIdAt } from '../core/ids.js'
-import { applyPatch, bodyValue, isMergePatch, isObject, parseJson } from '../core/json.js'
+
+import { applyPatch, bodyValue, isMergePatch, isObject } from '../core/json.js'
+
 import type { Labels } from '../core/types.js'
 import type { Outbox, Submission } from '../outbox/api.js'
 import { extensionOf } from '../outbox/extension.js'
 import { storedName } from '../outbox/ledger/local-ids.js'
 import type { RequestEdit } from '../outbox/options.js'
+import type { Frozen } from '../outbox/queue/freeze.js'
 import { checkEdit } from '../outbox/queue/refreeze.js'
 import { isName } from '../outbox/settings.js'
 import type { Transaction } from '../outbox/store/transaction.js'
+
+import { type Approval, completeApproval, editedWrite, planApproval } from './proposal-approval.js'
+
 import { type Answered, keyOf, proposalWithKey, pruneKeys, storeKey } from './proposal-keys.js'
 import { closeProposal, knownParents, openProposal, type ProposalRecord } from './proposal-records.js'
+import { isSameStanding, type Standing, standingOf } from './proposal-standing.js'
 
 export interface Proposal extends Labels {
   proposalId: string
@@ -24,6 +31,10 @@ export interface Proposal extends Labels {
   /** The value that the agent began from, and the one that the write would give, where they are known. */
   baseValue?: unknown
   result?: unknown
+  /** The person has saved, deleted or typed in the record on this device since the agent read it. */
+  outdated: boolean
+  /** It is outdated because they have deleted the record. */
+  recordDeleted: boolean
 }
 
 /**
@@ -57,26 +68,29 @@ export async function listProposals(
   options: { entityId?: string } = {},
 ): Promise<Proposal[]> {
   demandKnown(options, ['entityId'], 'listProposals')
-  return extensionOf(outbox).read(async (tx) => {
+  const extension = extensionOf(outbox)
+  return extension.read(async (tx) => {
     const wanted = options.entityId && (await storedName(tx, options.entityId))
-    const proposals = await Promise.all(
-      (await tx.extras.under<ProposalRecord>(['proposal'])).map((record) => describeProposal(tx, record)),
-    )
-    return proposals.filter(({ entityId }) => !wanted || entityId === wanted)
+    const proposals = (await tx.extras.under<ProposalRecord>(['proposal'])).map(async (record) => {
+      const entityId = await storedName(tx, record.frozen.entityId)
+      if (wanted && entityId !== wanted) return []
+      return describeProposal(record, entityId, await standingOf(tx, extension, record))
+    })
+    return (await Promise.all(proposals)).flat()
   })
 }
 
-async function describeProposal(
-  tx: Transaction,
+function describeProposal(
   { proposalId, proposedAt, frozen }: ProposalRecord,
-): Promise<Proposal> {
+  entityId: string,
+  { base: baseValue, isOutdated: outdated, isDeleted: recordDeleted }: Standing,
+): Proposal {
   const { method, url, size, version, meta, format, payload } = frozen
-  const entityId = await storedName(tx, frozen.entityId)
   const value = bodyValue(format, payload.body)
-  const baseValue = parseJson(payload.baseValue)
   const result =
     method === 'PATCH' && isObject(value) ? applyPatch(baseValue, value, isMergePatch(frozen)) : value
-  return { proposalId, entityId, method, url, proposedAt, size, version, meta, value, baseValue, result }
+  const request = { entityId, method, url, size, version, meta, value }
+  return { proposalId, proposedAt, ...request, baseValue, result, outdated, recordDeleted }
 }
 
 /** The proposal; or, once it is answered, what the ledger or its key says of that. */
@@ -89,35 +103,59 @@ async function findProposal(tx: Transaction, proposalId: string): Promise<Propos
   throw new HoldpostError('unknown_operation', `No proposal has the id ${proposalId}`)
 }
 
-/** Queues a proposal, as it is or edited. Approving it again, in any tab, gives the same operation. */
+function earlierApproval(proposalId: string, { outcome, replacedBy }: Answered): { operationId: string } {
+  if (replacedBy) return { operationId: replacedBy }
+  throw new HoldpostError(
+    'already_answered',
+    `The proposal ${proposalId} was ${outcome ? 'declined' : 'answered long ago'}`,
+  )
+}
+
+/**
+ * Queues a proposal, as it is or edited. Approving it again, in any tab, gives the same operation. An outdated
+ * one is merged with the person's changes; where they overlap, its operation is in review from the start.
+ */
 export async function approve(
   outbox: Outbox,
   proposalId: string,
   edit?: RequestEdit,
 ): Promise<{ operationId: string }> {
   if (edit !== undefined) checkEdit(edit, 'approve')
-  const { read, queue, refreeze } = extensionOf(outbox)
+  const extension = extensionOf(outbox)
+  const { read, queue } = extension
   const isEdited = edit?.body !== undefined || edit?.url !== undefined
   const found = isEdited ? await read((tx) => findProposal(tx, proposalId)) : undefined
-  const edited = edit && found && 'frozen' in found ? await refreeze(found.frozen, edit) : undefined
-  return queue.afterEarlier(async (tx) => {
-    const record = await findProposal(tx, proposalId)
-    if (!('frozen' in record)) {
-      if (record.replacedBy) return { operationId: record.replacedBy }
-      throw new HoldpostError(
-        'already_answered',
-        `The proposal ${proposalId} was ${record.outcome ? 'declined' : 'answered long ago'}`,
-      )
-    }
-    const { frozen, proposedAt } = record
-    const proposal = { proposalId, proposedAt, answer: edited ? 'edited' : 'approved' } as const
-    const payload = { ...frozen.payload, ...edited?.payload }
-    const parents = await knownParents(tx, frozen)
-    const dependsOn = parents.length ? parents : undefined
-    const operationId = await queue.append(tx, { ...frozen, ...edited, payload, proposal, dependsOn })
-    await closeProposal(tx, record, proposal.answer, operationId)
-    return { operationId }
-  })
+  const edited =
+    edit && found && 'frozen' in found ? await editedWrite(extension, found.frozen, edit) : undefined
+
+  // A plan is made outside the transaction, and holds only if the record still stands as it did then.
+  let plan: { approval: Approval; standing: Standing } | undefined
+  for (;;) {
+    const step = await queue.afterEarlier<{ operationId: string } | { write: Frozen; standing: Standing }>(
+      async (tx) => {
+        const record = await findProposal(tx, proposalId)
+        if (!('frozen' in record)) return earlierApproval(proposalId, record)
+        const { frozen, proposedAt } = record
+        const write = edited ?? frozen
+        const standing = await standingOf(tx, extension, record)
+        const isUntouched = !standing.saveIds.length && !standing.draft
+        const approval = isUntouched
+          ? { write }
+          : plan && isSameStanding(plan.standing, standing) && plan.approval
+        if (!approval) return { write, standing }
+
+        const proposal = { proposalId, proposedAt, answer: edited ? 'edited' : 'approved' } as const
+        const parents = await knownParents(tx, frozen)
+        const dependsOn = parents.length ? parents : undefined
+        const operationId = await queue.append(tx, { ...approval.write, proposal, dependsOn })
+        await completeApproval(tx, operationId, approval, standing)
+        await closeProposal(tx, record, proposal.answer, operationId)
+        return { operationId }
+      },
+    )
+    if (!('standing' in step)) return step
+    plan = { standing: step.standing, approval: await planApproval(extension, step.write, step.standing) }
+  }
 }
 
 /** Ends a proposal unsent. Declining it again changes nothing. */

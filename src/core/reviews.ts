@@ -17,7 +17,7 @@ const EXPLANATIONS: Record<ReviewCause, string> = {
   expired: 'It was not sent before it expired.',
   task_failed: 'The server began the work, and reports that it failed.',
   no_task_location:
-    'The server accepted the task, but gave no Location at which to follow it. Across origins, list Location in Access-Control-Expose-Headers.',
+    'The server gave no Location for the task. Across origins, list Location in Access-Control-Expose-Headers.',
   task_unclear: "The task's answer does not say how far it is. Read it with the taskState option.",
   unusable_url: 'The server gave a URL that cannot be used.',
   no_reply: 'No reply came.',

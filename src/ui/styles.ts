@@ -30,6 +30,7 @@ h3 { font-size: 0.9em; }
 .actions { display: flex; flex-wrap: wrap; gap: 0.5em; margin-top: 0.6em; }
 .message:not(:empty) { margin-top: 0.6em; font-size: 0.9em; }
 
+.warning { color: var(--_warning); font-size: 0.85em; font-weight: 600; }
 .problem { margin-top: 0.8em; padding-inline-start: 0.7em; border-inline-start: 3px solid var(--_danger); }
 .alike { display: flex; flex-wrap: wrap; gap: 0.4em 0.6em; align-items: center; padding: 0.5em 3px; }
 .alike:first-child { border-top: 1px solid var(--_border); }

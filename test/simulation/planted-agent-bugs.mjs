@@ -20,8 +20,8 @@ export const AGENT_BUGS = {
     scenario,
     check: 'proposals',
     file: 'src/agent/proposals.ts',
-    find: "await findProposal(tx, proposalId)\n    if (!('frozen' in record))",
-    replace: "found ?? (await findProposal(tx, proposalId))\n    if (!('frozen' in record))",
+    find: "await findProposal(tx, proposalId)\n      if (!('frozen' in record))",
+    replace: "found ?? (await findProposal(tx, proposalId))\n      if (!('frozen' in record))",
   },
   'a-late-decline-seems-to-work': {
     scenario,

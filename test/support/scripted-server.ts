@@ -35,6 +35,8 @@ export function createRestApp(honoursKeys = false) {
     /** The writes that took effect. */
     effects: [] as Received[],
     records: new Map<string, { body: string; revision: number }>(),
+    /** A PATCH sets its fields in the stored object, and does not replace it. */
+    mergesPatches: false,
     /** Asked about each write. Assign to it. */
     onWrite: (_write: Received): Step | Promise<Step> => undefined,
   }
@@ -61,7 +63,11 @@ export function createRestApp(honoursKeys = false) {
       state.records.delete(path)
       return { status: 204 }
     }
-    state.records.set(path, { body: write.body, revision: revision + 1 })
+    const patched = state.mergesPatches && write.method === 'PATCH' && state.records.get(path)
+    const body = patched
+      ? JSON.stringify({ ...JSON.parse(patched.body), ...JSON.parse(write.body) })
+      : write.body
+    state.records.set(path, { body, revision: revision + 1 })
     return recordAnswer(path, revision ? 200 : 201)
   }
 

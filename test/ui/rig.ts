@@ -1,8 +1,11 @@
+import { en, vi, zh } from 'holdpost/ui'
+import type { Page } from 'puppeteer-core'
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest'
 import type { Entry } from '../support/bundle.js'
 import { type Chromium, launchChromium } from '../support/chromium.js'
 import { startScriptedServer } from '../support/scripted-server.js'
 import { buildSite, type Handler, type Site, serveSite } from '../support/serve.js'
+import { isFullSuite } from '../support/suite.js'
 
 /** One browser for a file's tests. Each test gets a server, and so an origin and storage, of its own. */
 export function sharePage(entry: Entry) {
@@ -36,4 +39,20 @@ export function sharePage(entry: Entry) {
     }
     return { server, page: await openTab(), openTab }
   }
+}
+
+export const LANGUAGES = Object.entries(isFullSuite ? { en, vi, zh } : { en }).map(([language, strings]) => ({
+  language,
+  strings,
+}))
+
+/** Gives the page's elements the strings of a language. */
+export function speak(page: Page, language: string) {
+  return page.$$eval(
+    'main > *',
+    (elements, language) => {
+      for (const element of elements) element.strings = window[language]
+    },
+    language,
+  )
 }

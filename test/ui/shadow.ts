@@ -57,3 +57,12 @@ export async function doubleClick(page: Page, selector: string, between = async 
   await page.mouse.down({ clickCount: 2 })
   await page.mouse.up({ clickCount: 2 })
 }
+
+/** Saves pictures at a desk's and a phone's width, if `HOLDPOST_SCREENSHOTS` names a folder. */
+export async function screenshot(page: Page, name: string) {
+  const folder = process.env.HOLDPOST_SCREENSHOTS
+  for (const width of folder ? [360, 800] : []) {
+    await page.setViewport({ width, height: 640 })
+    await page.screenshot({ path: `${folder}/${name}-${width}.png` })
+  }
+}

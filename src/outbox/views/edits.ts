@@ -21,6 +21,8 @@ export async function editsOf(
     const attempt = (await tx.lanes.get(operation.entityId)).attempts[operation.operationId]
     const review = attempt?.review
     if (review?.reason === 'unreadable' || missingCapability(operation)) return
+    // A proposal in a conflict must not hide the person's words.
+    if (operation.proposal && review?.reason === 'conflict') return
     const payload = { ...(await tx.operations.textPayloadOf(operation)) }
     if (Array.isArray(operation.uses) && typeof payload.body === 'string') {
       const { ids } = await needsOf(tx, operation)

@@ -12,13 +12,14 @@ import { proposalQuestion } from './question.js'
 const STEP = 20
 
 interface ProposalActions {
+  questionOf(proposal: Proposal): Question
   answer(question: Question, choice: 'mine' | 'theirs'): void
   edit(proposal: Proposal): void
 }
 
 function createCardContent(context: Context, proposal: Proposal, actions: ProposalActions): Node[] {
   const { strings } = context
-  const question = proposalQuestion(context.outbox, proposal, strings)
+  const question = actions.questionOf(proposal)
   const name = context.labelOf(proposal)
   const fields = fieldsOf(question).map((field) => labelled(context, field, proposal.entityId))
   const offer = (part: string, label: string, onClick: () => void): HTMLElement =>
@@ -27,7 +28,11 @@ function createCardContent(context: Context, proposal: Proposal, actions: Propos
   return [
     element('h3', { dir: 'auto' }, name),
     element('p', { class: 'note', part: 'proposer' }, question.title),
-    element('p', { class: 'note' }, question.help),
+    element(
+      'p',
+      proposal.outdated ? { class: 'warning', part: 'outdated' } : { class: 'note' },
+      question.help,
+    ),
     ...fields.map((field) => createComparison(field, question, strings, 'h4')),
     element(
       'details',
@@ -51,8 +56,13 @@ function createCard(context: Context, actions: ProposalActions): Row<Proposal> {
   return {
     node,
     draw(proposal) {
-      // A proposal never changes, so only new words are worth losing the focus and the scroll position.
-      const words = JSON.stringify([context.strings, context.labelOf(proposal)])
+      // What is proposed never changes, so only new words are worth losing the focus and the scroll position.
+      const words = JSON.stringify([
+        context.strings,
+        context.labelOf(proposal),
+        proposal.outdated,
+        proposal.recordDeleted,
+      ])
       if (words === drawn) return
       drawn = words
       node.replaceChildren(...createCardContent(context, proposal, actions))
@@ -70,22 +80,40 @@ export function createProposals(context: Context): HTMLElement {
   const empty = element('p', { class: 'note', hidden: '' })
   // Not the next card: a second press of Enter would approve what was never read.
   const onFocusLost = (): void => heading.focus({ preventScroll: true })
-  const onError = (error: unknown): void => setText(message, formatFailure(error, context.strings))
+  const onError = (error: unknown): void => say(formatFailure(error, context.strings))
   const dialog = createDialog(context, onFocusLost)
+  // The dialog that edited a proposal closes after its answer, and would take a review in it along.
+  const reviews = createDialog(context, onFocusLost)
+  let listed = new Set<string>()
+
+  /** An answer is only read out: above the next proposal, it would seem to be that one's. */
+  function say(words: string, isAnswer = false): void {
+    message.className = isAnswer ? 'unseen' : 'message'
+    setText(message, words)
+  }
+
+  async function report(proposal: Proposal, operationId?: string): Promise<void> {
+    const [operation] = operationId ? await outbox.list({ operationId }) : []
+    if (operation?.review) return reviews.show(operation)
+    say(`${context.labelOf(proposal)}: ${context.strings[operationId ? 'approved' : 'declined']}`, true)
+  }
 
   const actions: ProposalActions = {
+    questionOf: (proposal) =>
+      proposalQuestion(context, proposal, (...answer) => report(...answer).catch(onError)),
     answer(question, choice) {
-      setText(message, '')
-      const done = context.strings[choice === 'mine' ? 'approved' : 'declined']
-      question.answer(choice).then(() => setText(message, done), onError)
+      say('')
+      question.answer(choice).catch(onError)
     },
     edit(proposal) {
-      const { proposalId } = proposal
+      const { proposalId, entityId } = proposal
       async function read(): Promise<Question | undefined> {
-        const isOpen = (await listProposals(outbox)).some((other) => other.proposalId === proposalId)
-        return isOpen ? proposalQuestion(outbox, proposal, context.strings) : undefined
+        const current = (await listProposals(outbox, { entityId })).find(
+          (other) => other.proposalId === proposalId,
+        )
+        return current && actions.questionOf(current)
       }
-      setText(message, '')
+      say('')
       dialog.ask(proposal, ['proposal', proposalId], read).catch(onError)
     },
   }
@@ -102,10 +130,22 @@ export function createProposals(context: Context): HTMLElement {
   })
   more.hidden = true
   const attributes = { class: 'panel', part: 'panel', 'aria-labelledby': 'heading' }
-  const section = element('section', attributes, heading, message, empty, rows.node, more, dialog.node)
+  const section = element(
+    'section',
+    attributes,
+    heading,
+    message,
+    empty,
+    rows.node,
+    more,
+    dialog.node,
+    reviews.node,
+  )
 
   async function read(): Promise<void> {
     const proposals = await listProposals(outbox)
+    if (proposals.some(({ proposalId }) => !listed.has(proposalId))) say('')
+    listed = new Set(proposals.map(({ proposalId }) => proposalId))
     rows.draw(proposals.slice(0, limit), context.strings.proposals)
     empty.hidden = proposals.length > 0
     more.hidden = proposals.length <= limit

@@ -1,10 +1,10 @@
 import { approve, decline, type Proposal } from '../../agent/index.js'
 import { field, isObject } from '../../core/json.js'
-import { diffFields, type Outbox } from '../../index.js'
+import { diffFields } from '../../index.js'
+import type { Context } from '../context.js'
 import { formatCount, formatTime } from '../format.js'
 import { withField } from '../review/fields.js'
 import type { Question } from '../review/question.js'
-import type { Strings } from '../strings/strings.js'
 
 /** The person edits the result. A patch stays a patch, so that it sets no field that nobody chose. */
 function bodyFor({ method, value, result }: Proposal, edited: unknown): unknown {
@@ -13,7 +13,12 @@ function bodyFor({ method, value, result }: Proposal, edited: unknown): unknown 
   return changes.reduce<unknown>((patch, { path, mine }) => withField(patch, path, mine ?? null), value)
 }
 
-export function proposalQuestion(outbox: Outbox, proposal: Proposal, strings: Strings): Question {
+/** `onAnswered` gets the operation that an approval made. */
+export function proposalQuestion(
+  { outbox, strings }: Context,
+  proposal: Proposal,
+  onAnswered: (proposal: Proposal, operationId?: string) => void,
+): Question {
   const { proposalId, method, meta, baseValue, result, size } = proposal
   const by = field(meta, 'by')
   const time = formatTime(proposal.proposedAt, strings)
@@ -21,6 +26,7 @@ export function proposalQuestion(outbox: Outbox, proposal: Proposal, strings: St
   const help = [
     deletes && strings.proposalDeletes,
     result === undefined && size > 0 && strings.proposalFile(formatCount(size, strings)),
+    proposal.outdated && (proposal.recordDeleted ? strings.proposalRecordDeleted : strings.proposalOutdated),
     strings.proposalHelp,
   ]
   return {
@@ -32,13 +38,10 @@ export function proposalQuestion(outbox: Outbox, proposal: Proposal, strings: St
     canEdit: !deletes && result !== undefined,
     mineLabel: strings.approve,
     theirsLabel: strings.decline,
-    answer(choice) {
-      if (choice === 'theirs') return decline(outbox, proposalId)
-      return approve(
-        outbox,
-        proposalId,
-        choice === 'mine' ? undefined : { body: bodyFor(proposal, choice.body) },
-      )
+    async answer(choice) {
+      if (choice === 'theirs') return decline(outbox, proposalId).then(() => onAnswered(proposal))
+      const edit = choice === 'mine' ? undefined : { body: bodyFor(proposal, choice.body) }
+      onAnswered(proposal, (await approve(outbox, proposalId, edit)).operationId)
     },
   }
 }

@@ -37,7 +37,7 @@ function createValue(field: LabelledField, side: Side, sides: Side[], strings: S
 /** One field's versions, side by side where there is room. */
 export function createComparison(
   field: LabelledField,
-  { versions, deletes, isProposal }: Question,
+  { versions, deletes, isProposal, sideNames }: Question,
   strings: Strings,
   heading: 'h3' | 'h4' = 'h3',
 ): HTMLElement {
@@ -49,13 +49,18 @@ export function createComparison(
     element(
       'div',
       {},
-      element('dt', {}, isProposal && side === 'mine' ? strings.proposed : strings[side]),
+      element(
+        'dt',
+        {},
+        isProposal && side === 'mine' ? strings.proposed : { ...strings, ...sideNames }[side],
+      ),
       createValue(field, side, sides, strings),
     )
   const change =
     changedBy &&
     !deletes &&
     !isProposal &&
+    (!sideNames || changedBy === 'both') &&
     versions.base !== undefined &&
     element(
       'span',

@@ -1,6 +1,7 @@
 import type { Operation, Outbox } from '../../index.js'
 import { type Context, type Subject, spacedRead } from '../context.js'
 import { createModal } from '../modal.js'
+import { asProposalConflict } from '../proposals/conflict.js'
 import { revealChanges } from './comparison.js'
 import type { Edits } from './field-editor.js'
 import { createForm } from './form.js'
@@ -32,6 +33,24 @@ async function currentReview(outbox: Outbox, shown: Operation): Promise<Operatio
   return later.find(({ review }) => review?.reason === 'conflict')
 }
 
+/** A proposal that shares the conflict of the saves before it holds the person's unsent words too. */
+async function holdsOwnSaves(
+  outbox: Outbox,
+  { operationId, entityId, proposal, review }: Operation,
+): Promise<boolean> {
+  if (!proposal || !review?.response) return false
+  const lane = await outbox.list({ entityId })
+  return lane.some((other) => other.operationId < operationId && !other.proposal)
+}
+
+function questionOf({ outbox, strings }: Context, operation: Operation, isOwn = false): Question | undefined {
+  const { review, proposal } = operation
+  if (!review) return undefined
+  const question = reviewQuestion(outbox, operation, review, strings)
+  const isProposed = proposal && review.reason === 'conflict' && !isOwn
+  return isProposed ? asProposalConflict(outbox, operation, review, question, strings) : question
+}
+
 export function createDialog(context: Context, onFocusLost?: () => void): ReviewDialog {
   const { outbox } = context
   const keptEdits = keptEditsOf(outbox)
@@ -39,7 +58,8 @@ export function createDialog(context: Context, onFocusLost?: () => void): Review
   const { node } = modal
   let open: Asked | undefined
   let drawn = ''
-  const contentOf = ({ versions, help }: Question): string => JSON.stringify([versions, help])
+  const contentOf = ({ versions, help, sideNames }: Question): string =>
+    JSON.stringify([versions, help, sideNames])
 
   function draw(asked: Asked, question: Question): void {
     open = asked
@@ -76,9 +96,7 @@ export function createDialog(context: Context, onFocusLost?: () => void): Review
   return {
     node,
     show(given) {
-      const questionOf = (operation: Operation | undefined): Question | undefined =>
-        operation?.review && reviewQuestion(outbox, operation, operation.review, context.strings)
-      const question = questionOf(given)
+      const question = questionOf(context, given)
       if (!question) throw new TypeError('show() takes an operation from list({ needsReview: true }).')
       const asked = {
         subject: given,
@@ -92,7 +110,7 @@ export function createDialog(context: Context, onFocusLost?: () => void): Review
             asked.edits.clear()
             asked.edits = moved
           }
-          return questionOf(current)
+          return current && questionOf(context, current, await holdsOwnSaves(outbox, current))
         },
       }
       draw(asked, question)

@@ -84,7 +84,10 @@ export function createForm(
 
   function showEditors(): void {
     editors = fields.map(({ field, node }) => {
-      const editor = createFieldEditor(field, edits, hasTheirs(versions), strings)
+      const editor = createFieldEditor(field, edits, hasTheirs(versions), {
+        ...strings,
+        ...question.sideNames,
+      })
       node.append(editor.node)
       return editor
     })

@@ -13,6 +13,8 @@ export interface Question {
   deletes?: boolean
   /** Mine is an agent's, and is compared with the base alone. */
   isProposal?: boolean
+  /** For a proposal's conflict, whose sides are not the person's and another's. */
+  sideNames?: Record<'mine' | 'theirs' | 'useMine' | 'useTheirs', string>
   canEdit: boolean
   /** Absent when mine cannot be sent. */
   mineLabel?: string
@@ -22,4 +24,9 @@ export interface Question {
   /** How many writes wait for the answer. Absent where none can. */
   countWaiting?(): Promise<number>
   answer(resolution: Answer): Promise<unknown>
+}
+
+export interface ReviewQuestion extends Question {
+  /** Gives the operation that takes the place of the one in review. */
+  answer(resolution: Answer): Promise<{ operationId?: string }>
 }

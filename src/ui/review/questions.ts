@@ -10,7 +10,7 @@ import {
 import type { Strings } from '../strings/strings.js'
 import { waitingBehind } from '../waiting.js'
 import { withField } from './fields.js'
-import type { Question } from './question.js'
+import type { Question, ReviewQuestion } from './question.js'
 import { developerWordsOf, reviewAdvice, reviewTitle, serverWordsOf } from './words.js'
 
 const waitsInVain = ({ cause }: Review): boolean =>
@@ -48,7 +48,7 @@ export function reviewQuestion(
   operation: Operation,
   review: Review,
   strings: Strings,
-): Question {
+): ReviewQuestion {
   const { cause, base, mine, theirs, serverFields } = review
   const { operationId, method } = operation
   const { pending, sending, needsReview } = outbox.status

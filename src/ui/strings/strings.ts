@@ -151,6 +151,15 @@ export interface Strings {
   proposalDeletes: string
   proposalFile(bytes: string): string
   proposalRequest: string
+  proposalOutdated: string
+  proposalRecordDeleted: string
+  overlapTitle: string
+  overlapHelp: string
+  yours: string
+  onServer: string
+  useProposed: string
+  keepYours: string
+  keepOnServer: string
   approve: string
   approveEdited: string
   decline: string

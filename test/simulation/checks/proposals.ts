@@ -12,7 +12,8 @@ export interface Proposal {
   /** Known once it is on disk. */
   id?: string
   body: string
-  baseRevision?: string
+  /** What the agent read. */
+  base?: { baseRevision?: string; baseValue: unknown }
   /** The body that each call of `approve` so far has asked for. */
   approvedBodies: string[]
   /** Somebody has called `decline`, and somebody was told that it is declined. */
@@ -28,14 +29,28 @@ export function isOfProposal(receipt?: Pick<ReceiptRecord, 'operationId' | 'prop
   return !!receipt?.proposal && receipt.proposal.proposalId === receipt.operationId
 }
 
+/** Each plain value in a record, as its path and its JSON. */
+function leavesOf(value: unknown, path = ''): Map<string, string | undefined> {
+  if (typeof value !== 'object' || !value) return new Map([[path, JSON.stringify(value)]])
+  return new Map(Object.entries(value).flatMap(([key, inner]) => [...leavesOf(inner, `${path}/${key}`)]))
+}
+
+/** The changes from `base` to `changed` that `kept` lacks. */
+function lostChanges(base: unknown, changed: unknown, kept: unknown): string[] {
+  const [from, to, left] = [leavesOf(base), leavesOf(changed), leavesOf(kept)]
+  return [...new Set([...from.keys(), ...to.keys()])].filter(
+    (path) => path !== '/updatedAt' && from.get(path) !== to.get(path) && to.get(path) !== left.get(path),
+  )
+}
+
 /** 12. A proposal is open or answered, once, and only a person's approval makes it one operation. */
 export class ProposalsCheck implements Check {
   readonly #proposals = new Map<Write, Proposal>()
 
   constructor(readonly world: World) {}
 
-  proposing(write: Write, body: unknown, baseRevision?: string): Proposal {
-    const proposal = { write, body: JSON.stringify(body), baseRevision, approvedBodies: [] }
+  proposing(write: Write, body: unknown, base?: Proposal['base']): Proposal {
+    const proposal = { write, body: JSON.stringify(body), base, approvedBodies: [] }
     write.isProposed = true
     this.#proposals.set(write, proposal)
     return proposal
@@ -99,8 +114,16 @@ export class ProposalsCheck implements Check {
     const proposal = this.#proposals.get(write)
     if (!proposal || write.operations.length > 1) return
     const body = record.payload?.body as string
-    if (!proposal.approvedBodies.includes(body)) this.#fail(proposal, `is queued as ${body}, unapproved`)
-    if (record.proposal?.answer !== (body === proposal.body ? 'approved' : 'edited'))
+    const base = proposal.base?.baseValue as object | undefined
+    const resultOf = (patch: string) => ({ ...base, ...JSON.parse(patch) })
+    // A merge may add the person's changes, and drops none of those that were approved.
+    const isQueued = (asked: string) =>
+      asked === body || (!!base && !lostChanges(base, resultOf(asked), resultOf(body)).length)
+    const answers = proposal.approvedBodies
+      .filter(isQueued)
+      .map((asked) => (asked === proposal.body ? 'approved' : 'edited'))
+    if (!answers.length) this.#fail(proposal, `is queued as ${body}, unapproved`)
+    if (!answers.some((answer) => answer === record.proposal?.answer))
       this.#fail(proposal, `is queued as ${body}, and called ${record.proposal?.answer}`)
   }
 
@@ -112,12 +135,14 @@ export class ProposalsCheck implements Check {
     if (proposal.isDeclineTold) this.#fail(proposal, 'left after it was declined')
   }
 
-  tookEffect({ operation, before }: Effect): void {
+  tookEffect({ operation, before, after }: Effect): void {
     const proposal = this.#proposals.get(operation.write)
-    if (!proposal?.baseRevision || operation !== operation.write.operations[0]) return
+    if (!proposal?.base?.baseRevision || operation !== operation.write.operations[0]) return
     this.world.count('checked: base of a proposal')
-    if (before?.revision !== plainRevision(proposal.baseRevision))
-      this.#fail(proposal, `was made on ${proposal.baseRevision}, and overwrote ${before?.revision}`)
+    if (before?.revision === plainRevision(proposal.base.baseRevision)) return
+    this.world.count('proposal: merged with a later save')
+    const lost = lostChanges(proposal.base.baseValue, before?.value, after?.value)
+    if (lost.length) this.#fail(proposal, `overwrote ${lost}, which the agent had not seen`)
   }
 
   settled({ write }: Operation, receipt: ReceiptRecord): void {

@@ -58,7 +58,7 @@ async function proposeAny(page: Page, check: ProposalsCheck): Promise<void> {
   const edit = world.random.chance(0.25) ? await editOfRecord(page) : undefined
   const write = world.history.newWrite(tab)
   const submission = edit ? { ...edit, headers: write.headers } : anyWrite(page, write)
-  const proposal = check.proposing(write, submission.body, edit?.baseRevision)
+  const proposal = check.proposing(write, submission.body, edit)
   world.log?.(`${tab.name} proposes w${write.id}`)
   const parentId = 'dependsOn' in submission ? submission.dependsOn : undefined
   const stored = await page.unlessPruned(parentId ?? '', propose(tab.outbox, submission))
