@@ -170,7 +170,11 @@ export function draftAfterClash(
   const [other, ...clashes] = mustExist(draft).clashes
   if (!other) return draft
   const rest = { ...draft, clashes }
-  if (choice === 'theirs') return restarted(rest, other)
+  if (choice === 'theirs') {
+    // The person has seen the text that was saved since, so the other one is an edit of it.
+    const isBehind = (onItsSave(other, draft).saveNumber ?? 0) < (onItsSave(draft, draft).saveNumber ?? 0)
+    return isBehind && !other.isServers ? edited(rest, other.value) : restarted(rest, other)
+  }
   const value = choice === 'mine' ? draft.value : choice.value
   // The person has now seen the other value, and so may save over what that was made on.
   if (isBlind(draft) && !isBlind(other)) {

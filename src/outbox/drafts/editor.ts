@@ -20,10 +20,7 @@ import type { Ports } from '../ports.js'
 import type { Transaction } from '../store/transaction.js'
 import { afterLoad, knownFrom } from './loading.js'
 import { endOf, onView, readDraft, saveDraft } from './records.js'
-import { type SaveParts, submitDraft } from './save.js'
-
-// Setting a value again this soon after its save has settled is still the same click.
-const RESEND_AFTER_MS = 2000
+import { RESEND_AFTER_MS, type SaveParts, submitDraft } from './save.js'
 
 /** What all the editors of one outbox share. */
 export interface Desk extends SaveParts {

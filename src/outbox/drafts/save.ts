@@ -1,3 +1,4 @@
+import { isWithin } from '../../core/backoff.js'
 import { tokenOf } from '../../core/bases.js'
 import { copyOfValue } from '../../core/copy.js'
 import {
@@ -22,6 +23,9 @@ import type { Transaction } from '../store/transaction.js'
 import type { Views } from '../views/views.js'
 import { endOf, onView, readDraft, saveDraft } from './records.js'
 
+/** The same value again this soon is still the same click. */
+export const RESEND_AFTER_MS = 2000
+
 export interface SaveParts {
   settings: Settings
   database: Database
@@ -39,6 +43,7 @@ export function submitDraft(
   demandKnown(given, [...REQUEST_OPTIONS, 'body', 'clear'], "A draft's submit")
   const { body: wrap, clear, ...request } = given
   demand(wrap === undefined || typeof wrap === 'function', "A draft's body must be a function of its value")
+  const laterWins = request.onConflict === 'last-write-wins'
   // The value is read in the order of the calls, before later typing. Hashing must wait outside.
   const reading = database.read((tx) => readDraft(tx, name))
   let read: DraftRecord
@@ -71,15 +76,18 @@ export function submitDraft(
     const twin = [draft.submitted, ...sinceTheCall].find(
       (save) => save?.revision === revision && save.payloadHash === payloadHash,
     )
-    if (twin && (await endOf(tx, twin.operationId))) return twin.operationId
+    // Where the later edit wins, the time of a save counts as much as its value.
+    const queued = twin && laterWins && (await tx.operations.get(twin.operationId))
+    const isLater = queued && !isWithin(queued.createdAt, RESEND_AFTER_MS, tx.time.wall)
+    if (twin && !isLater && (await endOf(tx, twin.operationId))) return twin.operationId
 
     // The value stands on what it held at the call, however far the draft has come since.
     const base = onItsSave(read, draft)
     const isCurrent = draft.line === line && sinceTheCall.every((save) => save.revision <= revision)
-    const operationId = await queue.append(tx, operationOf(frozen, base, read, clear))
+    const operationId = await queue.append(tx, operationOf(frozen, base, read, clear, laterWins))
     const clash =
       isBlind(base) && frozen.method !== 'POST' ? base.clashes.find(({ isServers }) => isServers) : undefined
-    if (clash) await askAboutClash(tx, draft.entityId, operationId, clash)
+    if (clash && !laterWins) await askAboutClash(tx, draft.entityId, operationId, clash)
 
     const submitted = { revision, payloadHash, operationId, isInView: !!frozen.effect }
     // Taking the place of a rejected save has changed the stored draft.
@@ -110,17 +118,17 @@ function operationOf(
   frozen: Frozen,
   base: Base,
   { line, revision, corrects }: DraftRecord,
-  clear?: boolean,
+  clear: boolean | undefined,
+  laterWins: boolean,
 ): Frozen {
-  const isPost = frozen.method === 'POST'
-  const neverLoaded = base.baseValue === undefined
+  const needsNoCondition = (frozen.method === 'POST' || laterWins) && base.baseValue === undefined
   const condition = isBlind(base) ? null : base.baseRevision
   return {
     ...frozen,
     baseRevision:
       frozen.baseRevision !== undefined && base.baseRevision === undefined
         ? frozen.baseRevision
-        : isPost && neverLoaded
+        : needsNoCondition
           ? undefined
           : condition,
     follows: clear ? undefined : base.follows,
