@@ -68,6 +68,7 @@ describe('the quick seeds', () => {
         'pause with work waiting',
       ]),
       ...prefixed('read from', ['server', 'device', 'none']),
+      ...prefixed('read', ['summary', 'pages', 'filters']),
       'merged',
       'ledger: pruned',
     ]

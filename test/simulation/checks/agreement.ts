@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { Page } from '../workload/page.js'
-import { LIST } from '../workload/reads.js'
+import { filterOf, LIST } from '../workload/reads.js'
 import type { Value } from './facts.js'
 
 /** 6d. Once all has settled and no replica can lag, a fresh read shows what the server has, and no more. */
@@ -25,5 +25,7 @@ export async function checkAgreement({ world, tab, reader }: Page): Promise<void
   }
   if (!activities.includes('lists')) return
   const titlesOf = (items?: Value[]) => items?.map(({ title }) => title).sort()
-  compare(LIST, titlesOf(await reader.list()), titlesOf(held(LIST).items as Value[]))
+  const parity = reader.anyFilter()
+  const listed = (held(LIST).items as Value[]).filter(filterOf(parity))
+  compare(LIST, titlesOf(await reader.list(parity)), titlesOf(listed))
 }

@@ -3,7 +3,10 @@ import { bodyOf, type Operation, type Value, type Write } from './facts.js'
 import { isOwed, judgeLacking, mayShow, timesOf } from './views.js'
 
 /** 6b. A list shows each of the device's items once, as a write left it. Used as `expectView` is. */
-export function expectList(tab: Tab): (rows: Value[]) => void {
+export function expectList(
+  tab: Tab,
+  belongs: (item: Value) => boolean = () => true,
+): (rows: Value[]) => void {
   const { world, account } = tab
   const onItems = () => account.operations.filter(({ write }) => write.item)
   const known = onItems().length
@@ -13,6 +16,7 @@ export function expectList(tab: Tab): (rows: Value[]) => void {
   /** Gives the writes of one item that its rows lack. */
   const judge = (create: Write, own: Operation[], shown: Value[]): Operation[] => {
     const isWritten = ({ title }: Value) =>
+      belongs({ title }) &&
       own.some((write) => bodyOf(write).title === title && (write.effects.length || mayShow(write, calledAt)))
     if (!shown.every(isWritten))
       world.fail(
@@ -37,11 +41,12 @@ export function expectList(tab: Tab): (rows: Value[]) => void {
     // With a review or a refusal among its writes, or two rows on the server, no one result is owed.
     if (!standing.every(isOwed) || effects.length > 1 || isDeletedElsewhere) return []
     world.count('checked: row of a list')
-    const [first, last] = [standing[0], standing.at(-1)] as [Operation, Operation]
+    const last = standing.at(-1) as Operation
     const deletion = standing.find(({ record }) => record.method === 'DELETE')
     const blamed = (operation: Operation) => [unheard[0] ?? operation]
     if (deletion) return shown.length && deletion === last && rows === 1 ? blamed(deletion) : []
-    if (!shown.length) return [first]
+    if (!belongs(bodyOf(last))) return shown.length && rows === 1 ? blamed(last) : []
+    if (!shown.length) return blamed(last)
     return shown.some(({ title }) => title === bodyOf(last).title) ? [] : blamed(last)
   }
 

@@ -5,11 +5,12 @@ import { EPOCH_MS } from '../world/device.js'
 import type { World } from '../world/world.js'
 import { App, type AppReply, type Entity } from './app.js'
 import { HoldpostServer } from './holdpost.js'
-import { isWrite, PROBE, type ServerRequest } from './http.js'
+import { isWrite, ORIGIN, PROBE, type ServerRequest } from './http.js'
 import { Keys } from './keys.js'
 import { MemoryReceiptStore } from './memory-store.js'
 
 const ITEMS = '/api/items'
+const PAGE_SIZE = 2
 
 class StaleRevision extends Error {}
 
@@ -66,14 +67,25 @@ export class Backend {
     return { entity: { value: { items }, revision: `"${serial}"`, count: 0, editedAt: 0 }, serial }
   }
 
-  get(path: string): Reply {
+  get(target: string): Reply {
+    const { pathname: path, searchParams: query } = new URL(target, ORIGIN)
     const ofJob = this.#world.agents?.jobs.read(path)
     if (ofJob) return ofJob
-    if (path === ITEMS) return toReply({ status: 200, json: this.readReplica(path, 0).entity.value.items })
+    if (path === ITEMS) return this.#list(query)
     const entity = this.#store.rows.get(path)
-    return toReply(
-      entity ? { status: 200, headers: { etag: entity.revision }, json: entity.value } : { status: 404 },
-    )
+    if (!entity) return toReply({ status: 404 })
+    const json = query.has('summary') ? { title: entity.value.title } : entity.value
+    return toReply({ status: 200, headers: { etag: entity.revision }, json })
+  }
+
+  #list(query: URLSearchParams): Reply {
+    const [parity, after] = [query.get('parity'), query.get('after')]
+    const items = (this.readReplica(ITEMS, 0).entity.value.items as { id: number; title: number }[])
+      .filter(({ id, title }) => id > Number(after) && (!parity || title % 2 === Number(parity)))
+      .sort((a, b) => a.id - b.id)
+    const results = after ? items.slice(0, PAGE_SIZE) : items
+    const next = results.length < items.length ? `${ITEMS}?after=${results.at(-1)?.id}` : null
+    return toReply({ status: 200, json: { results, next } })
   }
 
   /** An edit by somebody who has no outbox. It deletes the record if `change` gives nothing. */
@@ -96,8 +108,7 @@ export class Backend {
       return { status: 200, headers: { 'content-type': 'text/html' }, body: '' }
     if (!user) return toReply({ status: 401 })
     if (target.startsWith(PROBE)) return toReply({ status: 204 })
-    if (!isWrite(request))
-      return { ...this.get(target.split('?')[0] as string), ...(method === 'HEAD' && { body: '' }) }
+    if (!isWrite(request)) return { ...this.get(target), ...(method === 'HEAD' && { body: '' }) }
     return this.keys.honours(method)
       ? this.keys.runOnce(request, () => this.#run(request))
       : this.#run(request)

@@ -50,6 +50,7 @@ export function notes(page: Page): () => Promise<unknown> {
     const entityId = page.anyOf('notes')
     // As for a status chip: no editor takes this view in.
     if (random.chance(0.15)) await reader.view(entityId)
+    if (scenario.summaries && random.chance(0.4)) await reader.summary(entityId)
     const name = scenario.sharesLanes && random.chance(0.4) ? `${entityId}/labels` : entityId
     const place = `${name} ${random.between(1, scenario.editors)}`
     const kept = editors.get(place)

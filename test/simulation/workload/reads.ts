@@ -1,4 +1,4 @@
-import { readEntity, readList, viewList } from '../../../src/index.js'
+import { type ReadInfo, readEntity, readList, viewList } from '../../../src/index.js'
 import type { Value } from '../checks/facts.js'
 import { expectList } from '../checks/lists.js'
 import { expectView } from '../checks/views.js'
@@ -19,6 +19,10 @@ export interface Shown {
   baseRevision: string | undefined
   readAt?: number
 }
+
+/** The filter of the list of even or of odd titles, or of the one list. */
+export const filterOf = (parity?: number) => (item: Value) =>
+  parity === undefined || (item.title as number) % 2 === parity
 
 const idOf = (item: Value) => item.id as number
 
@@ -56,10 +60,28 @@ export class Reader {
     return shown
   }
 
-  async list(): Promise<Value[] | undefined> {
+  /** Shows a note's title alone, as a tooltip does. No editor takes it in. */
+  async summary(entityId: string): Promise<unknown> {
+    const { world, outbox } = this.#tab
+    world.count('read: summary')
+    if (world.scenario.reads.by !== 'app')
+      return this.#counted(readEntity(outbox, { entityId, url: `/api/${entityId}?summary` }))
+    const data = await this.read(entityId)
+    return outbox.view(entityId, { title: data.value.title }, this.#infoOf(data))
+  }
+
+  anyFilter(): number | undefined {
+    const { scenario, random } = this.#tab.world
+    return scenario.listing === 'filters' ? random.between(0, 1) : undefined
+  }
+
+  async list(parity = this.anyFilter()): Promise<Value[] | undefined> {
     const { world, name } = this.#tab
-    const rows = await (world.scenario.reads.by === 'url' ? this.#readList() : this.#viewOwnList())
-    world.log?.(`${name} lists ${JSON.stringify(rows)}`)
+    const rows = await (world.scenario.reads.by === 'url'
+      ? this.#readList(parity)
+      : this.#viewOwnList(parity))
+    world.log?.(`${name} lists ${parity ?? 'all'} ${JSON.stringify(rows)}`)
+    world.count(`read: ${world.scenario.listing}`)
     return rows
   }
 
@@ -80,27 +102,30 @@ export class Reader {
     return this.#tab.world.scenario.reads.fetchedAt ? fetchedAt : undefined
   }
 
+  #infoOf(data: Cached): ReadInfo {
+    const revision = this.#tab.world.scenario.reads.revision ? data.revision : undefined
+    return { revision, fetchedAt: this.#dateOf(data) }
+  }
+
   async #viewOwn(entityId: string): Promise<Shown> {
     const tab = this.#tab
     const data = await this.read(entityId)
     const check = expectView(tab, entityId)
-    const view = await tab.outbox.view(entityId, data.value, {
-      revision: tab.world.scenario.reads.revision ? data.revision : undefined,
-      fetchedAt: this.#dateOf(data),
-    })
+    const view = await tab.outbox.view(entityId, data.value, this.#infoOf(data))
     check(view.value as Value)
     return { value: view.value as Value, baseRevision: view.baseRevision ?? data.revision }
   }
 
-  async #viewOwnList(): Promise<Value[]> {
+  async #viewOwnList(parity?: number): Promise<Value[]> {
     const tab = this.#tab
     const data = await this.read(LIST)
-    const check = expectList(tab)
-    const items = data.value.items as Value[]
+    const check = expectList(tab, filterOf(parity))
+    const items = (data.value.items as Value[]).filter(filterOf(parity))
     const rows = await viewList(tab.outbox, {
       prefix: `${LIST}/`,
       items,
       idOf,
+      where: parity === undefined ? undefined : filterOf(parity),
       fetchedAt: this.#dateOf(data),
     })
     const values = rows.map(({ value }) => value as Value)
@@ -125,11 +150,22 @@ export class Reader {
     return { value: view.value as Value, baseRevision: view.baseRevision ?? undefined, readAt: view.readAt }
   }
 
-  async #readList(): Promise<Value[] | undefined> {
+  async #readList(parity?: number): Promise<Value[] | undefined> {
     const tab = this.#tab
-    const check = expectList(tab)
-    const ended = tab.world.history.lastKnown.begin(tab, LIST)
-    const list = await this.#counted(readList(tab.outbox, { prefix: `${LIST}/`, url: `/api/${LIST}`, idOf }))
+    const { listing } = tab.world.scenario
+    const name = LIST + { whole: '', pages: '?after=0', filters: `?parity=${parity}` }[listing]
+    const check = expectList(tab, filterOf(parity))
+    const ended = tab.world.history.lastKnown.begin(tab, name)
+    const list = await this.#counted(
+      readList<Value>(tab.outbox, {
+        prefix: `${LIST}/`,
+        url: `/api/${name}`,
+        idOf,
+        itemsOf: ({ results }) => results,
+        ...(listing === 'pages' && { nextOf: ({ json }) => json.next, pages: 100 }),
+        ...(listing === 'filters' && { where: filterOf(parity) }),
+      }),
+    )
     ended(list)
     if (list.source === 'none') return
     const values = list.rows.map(({ value }) => value as Value)

@@ -98,6 +98,10 @@ export interface Scenario {
   editors: 1 | 2
   /** People type into a draft before it is loaded, and after it is discarded. */
   typesEarly: boolean
+  /** Notes are also read as summaries, from a second URL. */
+  summaries: boolean
+  /** How items are listed: at once, by pages with a cursor, or as two lists, of the even and of the odd titles. */
+  listing: 'whole' | 'pages' | 'filters'
   /** An agent proposes writes and starts tasks. No seed picks this: it takes `--scenario`. */
   agents?: boolean
   options: Pick<OutboxOptions, 'concurrency' | 'timeoutMs' | 'ledger' | 'onConflict'>
@@ -174,5 +178,7 @@ export function scenarioOf(random: Random): Scenario {
       ledger: random.pick([{}, {}, { maxReceipts: 3 }, { maxAgeMs: 30_000 }]),
       onConflict: random.pick(['review', 'merge'] as const),
     },
+    summaries: random.chance(0.3),
+    listing: random.pick(['whole', 'pages', 'filters'] as const),
   }
 }
