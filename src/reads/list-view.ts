@@ -35,8 +35,15 @@ async function withStandIns(
 ): Promise<Projection> {
   const newest = await projectOn(snapshots.slice(0, 1))
   let inDoubt = newest.isCertain ? [] : [...newest.entities].filter(([, { isInDoubt }]) => isInDoubt)
-  // Any row may be that of a create in doubt.
-  if (inDoubt.some(([, { known }]) => !known)) return projectOn(snapshots)
+  if (inDoubt.some(([, { known }]) => !known)) {
+    // Any new row may be that of a create in doubt, so a list that has only gained rows since stands in whole.
+    const stays = ([entityId]: [string, unknown]): boolean => {
+      const row = newest.entities.get(entityId)
+      return !!row?.known || row?.edits.at(-1)?.effect === 'delete'
+    }
+    const earlier = await projectOn(snapshots.filter(({ entities }) => entities.every(stays)))
+    if (earlier.isCertain) return earlier
+  }
   for (const snapshot of snapshots.slice(1)) {
     if (!inDoubt.length) break
     const { entities } = await projectOn([snapshot])

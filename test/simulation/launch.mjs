@@ -103,7 +103,11 @@ export function describeFailure({ seed, check, message }) {
 }
 
 /** What harms nobody's data but should stay rare, each with the count that it is a share of. */
-const RATES = { flicker: 'checked: view', 'needless conflict': 'checked: save' }
+const RATES = {
+  flicker: 'checked: view',
+  'needless conflict': 'checked: save',
+  'new row beside its record': 'checked: list',
+}
 
 export function ratesOf({ reached }) {
   const rateOf = ([name, chances]) => {

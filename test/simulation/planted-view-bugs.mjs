@@ -81,6 +81,24 @@ export const VIEW_BUGS = {
     find: 'if (used) await',
     replace: 'if (false) await',
   },
+  'two-urls-share-a-read': {
+    scenario: on('notes', { ...byUrl, summaries: true, faults: { offline: 0.3 } }),
+    check: 'revisions',
+    file: 'src/reads/read-entity.ts',
+    find: 'sourceOf(found.url, options.key)',
+    replace: "'any'",
+  },
+  'a-summary-stands-in': {
+    scenario: on('notes', {
+      summaries: true,
+      reads: { ...byApp, revision: false },
+      faults: { 'lost reply': 0.3 },
+    }),
+    check: 'views',
+    file: 'src/outbox/views/views.ts',
+    find: 'name in Object(value)',
+    replace: 'true',
+  },
   'last-tab-wins-a-draft': {
     scenario: on('drafts'),
     check: 'drafts',

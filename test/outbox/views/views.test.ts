@@ -162,7 +162,7 @@ test('a list shows creates, edits and deletes, and never a new row twice', async
 })
 
 describe('a list that is first read while a create is in doubt', () => {
-  async function inDoubt() {
+  async function inDoubt(before?) {
     const { outbox, nextWrite } = await restRig({ idempotencyWindowMs: 60_000 })
     const rows = async (items) =>
       (await viewList(outbox, { prefix: 'note/', items, idOf: ({ id }) => id })).map(
@@ -170,7 +170,7 @@ describe('a list that is first read while a create is in doubt', () => {
       )
     const id = outbox.newId()
     const entityId = `note/${id}`
-    await rows(undefined)
+    await rows(before)
     nextWrite('lose')
     await outbox.submit({ entityId, method: 'POST', url: '/notes', body: { text: 'new' }, creates: id })
     await outbox.flush()
@@ -180,6 +180,11 @@ describe('a list that is first read while a create is in doubt', () => {
   test('shows its rows, though the view had none while it loaded', async () => {
     const { rows } = await inDoubt()
     expect(await rows([{ id: 1, text: 'old' }])).toEqual(['old', 'new'])
+  })
+
+  test('does not show the rows of another filter', async () => {
+    const { rows } = await inDoubt([{ id: 1, text: 'open' }])
+    expect(await rows([{ id: 2, text: 'closed' }])).toEqual(['closed', 'new'])
   })
 
   test('hides no row for looking like the new one', async () => {

@@ -31,7 +31,10 @@ export function expectList(
     const rows = Math.max(1, timesOf(create.operations, calledAt))
     if (shown.length > rows + unheard.length)
       world.fail('views', `${subject} shows the item of w${create.id} ${shown.length} times`)
-    if (shown.length > rows) return unheard
+    if (shown.length > rows) {
+      world.count('new row beside its record')
+      return []
+    }
 
     const standing = own.filter(({ receipt }) => receipt?.outcome !== 'replaced')
     const effects = create.operations.flatMap((operation) => operation.effects)
@@ -61,6 +64,7 @@ export function expectList(
         rows.filter(({ key }) => key === create.id),
       ),
     )
+    world.count('checked: list')
     judgeLacking(tab, subject, lacking)
   }
 }
