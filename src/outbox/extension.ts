@@ -2,11 +2,15 @@ import { demand } from '../core/errors.js'
 import type { Reply } from '../core/types.js'
 import type { Outbox, Submission } from './api.js'
 import type { Notifier } from './events/notifier.js'
-import type { LoadContext, ReadingParts } from './guard/reading.js'
+import { createFetch } from './fetch/fetch.js'
+import { withStoredStream } from './fetch/responses.js'
+import { getAsUser, type LoadContext, loadAsUser, type ReadingParts } from './guard/reading.js'
 import type { Awaitable, Coverage, RequestEdit } from './options.js'
+import { type Parts, partsOf } from './parts.js'
 import type { Ports, TransportReply } from './ports.js'
-import type { Captured, Frozen } from './queue/freeze.js'
+import { type Captured, capture, type Frozen } from './queue/freeze.js'
 import type { Queue } from './queue/queue.js'
+import { refreeze } from './queue/refreeze.js'
 import type { Carrier } from './runner/sending/capabilities.js'
 import type { Streams } from './runner/sending/streams.js'
 import type { Settings } from './settings.js'
@@ -40,7 +44,7 @@ export interface OutboxExtension {
   /** Reads from the server as the outbox's user: a URL, or by the app's own function. */
   get(url: string): Promise<Reply>
   load<Result>(load: (context: LoadContext) => Awaitable<Result>): Promise<Result>
-  /** For `getAsUser` and `loadAsUser`, which `createOutbox` itself need not ship. */
+  /** For `getAsUser` with a request of one's own. */
   reading: ReadingParts
   views: Omit<Views, 'view'>
   settings: Readonly<Settings>
@@ -53,12 +57,45 @@ export interface OutboxExtension {
 
 const extensions = new WeakMap<Outbox, OutboxExtension>()
 
-export function setExtension(outbox: Outbox, extension: OutboxExtension): void {
+/** Made here and on demand, so that an app that imports only `createOutbox` ships none of it. */
+export function extensionOf(outbox: Outbox): OutboxExtension {
+  const parts = partsOf.get(outbox)
+  demand(parts, 'This is not an outbox from createOutbox()')
+  const extension = extensions.get(outbox) ?? extend(parts)
   extensions.set(outbox, extension)
+  return extension
 }
 
-export function extensionOf(outbox: Outbox): OutboxExtension {
-  const extension = extensions.get(outbox)
-  demand(extension, 'This is not an outbox from createOutbox()')
-  return extension
+function extend(parts: Parts): OutboxExtension {
+  const { settings, ports, database, notifier, queue, runner, streams, views, instanceId } = parts
+  return {
+    ...{ settings, ports, queue, streams, views, instanceId },
+    capture: (submission) => capture(submission, settings),
+    enqueue: (captured) => queue.submit(captured),
+    fetch: (input, init, coverage) =>
+      createFetch({ ...parts, settings: { ...settings, covers: () => coverage }, cancel: async () => {} })(
+        input,
+        init,
+      ),
+    read: (work) => queue.caughtUp().then(() => database.read(work)),
+    refreeze: (frozen, edit) => refreeze(parts, frozen, edit, frozen.payload.body),
+    addCapability(capability) {
+      settings.capabilities.set(capability.name, capability)
+      runner.wake()
+      notifier.update({}, 'all')
+    },
+    commits: notifier.commits,
+    uuid: ports.uuid,
+    withStoredStream: (...given) => withStoredStream(parts, ...given),
+    streamsEnded: () => streams.ended(),
+    reading: parts,
+    write: (work) => database.writeIfRoom(work),
+    get: (url) => getAsUser(parts, url),
+    load: (load) => loadAsUser(parts, load),
+    closing: parts.signal,
+    setDormant(dormant) {
+      runner.dormant = dormant
+      if (!dormant) runner.wake()
+    },
+  }
 }

@@ -7,13 +7,10 @@ import { Monitor } from './events/monitor.js'
 import { Notifier } from './events/notifier.js'
 import { ReceiptWaiters } from './events/receipt-waiters.js'
 import { warnOfWorkWithoutUser, watchForLostStorage } from './events/storage-watch.js'
-import { setExtension } from './extension.js'
 import { createFetch } from './fetch/fetch.js'
-import { withStoredStream } from './fetch/responses.js'
 import { checkSupplied } from './guard/exchange.js'
 import { Guard } from './guard/guard.js'
 import { Prober } from './guard/prober.js'
-import { getAsUser, loadAsUser } from './guard/reading.js'
 import { Routes } from './guard/routes.js'
 import { Session } from './guard/session.js'
 import { storedName } from './ledger/local-ids.js'
@@ -21,11 +18,11 @@ import { pruneLedger } from './ledger/pruning.js'
 import { watchReaders } from './ledger/streams.js'
 import { LifeCycle } from './life-cycle.js'
 import type { OutboxOptions } from './options.js'
+import { partsOf } from './parts.js'
 import type { HostListener, Ports } from './ports.js'
 import { capture } from './queue/freeze.js'
 import { listOperations } from './queue/listing.js'
 import { Queue } from './queue/queue.js'
-import { refreeze } from './queue/refreeze.js'
 import { resolveReview } from './queue/review.js'
 import { Callers } from './runner/callers.js'
 import { cancel } from './runner/cancel.js'
@@ -76,11 +73,10 @@ export function openOutbox(options: OutboxOptions, ports: Ports, role?: 'followe
   const queue = new Queue({ instanceId, database, settings, ports, checkOmitted })
   const views = new Views({ database, queue, ports })
   const drafts = new Drafts({ settings, ports, database, queue, views })
-  const reading = { ...network, guard, prober, routes, notifier, signal: closing.signal }
   const callers = new Callers()
   const streams = new Streams({ settings, ports, database, guard, callers })
   watchReaders(database, host, instanceId, closing.signal)
-  const runner = new Runner({
+  const sending = {
     ...network,
     instanceId,
     database,
@@ -95,7 +91,8 @@ export function openOutbox(options: OutboxOptions, ports: Ports, role?: 'followe
     link: new SharedLink(),
     rewriter: new Rewriter(),
     monitor: new Monitor({ settings, clock, database, notifier }),
-  })
+  }
+  const runner = new Runner(sending)
   const forgetWork = watchForLostStorage(databaseName(settings.name, settings.user), notifier, host)
   const lifeCycle = new LifeCycle(
     {
@@ -197,41 +194,7 @@ export function openOutbox(options: OutboxOptions, ports: Ports, role?: 'followe
   }
   // Vue and Svelte wrap a plain object in a proxy, which would no longer be known as this outbox.
   Object.setPrototypeOf(outbox, { [Symbol.toStringTag]: 'Outbox' })
-  setExtension(outbox, {
-    capture: (submission) => capture(submission, settings),
-    enqueue: (captured) => queue.submit(captured),
-    fetch: (input, init, coverage) =>
-      createFetch({ ...fetching, settings: { ...settings, covers: () => coverage }, cancel: async () => {} })(
-        input,
-        init,
-      ),
-    read: (work) => queue.caughtUp().then(() => database.read(work)),
-    queue,
-    refreeze: (frozen, edit) => refreeze({ settings, ports }, frozen, edit, frozen.payload.body),
-    addCapability(capability) {
-      settings.capabilities.set(capability.name, capability)
-      runner.wake()
-      notifier.update({}, 'all')
-    },
-    commits: notifier.commits,
-    uuid: ports.uuid,
-    instanceId,
-    withStoredStream: (...given) => withStoredStream({ ports, database, notifier }, ...given),
-    streamsEnded: () => streams.ended(),
-    streams,
-    reading,
-    write: (work) => database.writeIfRoom(work),
-    get: (url) => getAsUser(reading, url),
-    load: (load) => loadAsUser(reading, load),
-    views,
-    settings,
-    ports,
-    closing: closing.signal,
-    setDormant(dormant) {
-      runner.dormant = dormant
-      if (!dormant) runner.wake()
-    },
-  })
+  partsOf.set(outbox, { ...sending, ...fetching, views, runner, signal: closing.signal })
   notifier.report('browser', ports.problem)
   dropOldSecrets(database).catch(ignore)
   for (const capability of settings.capabilities.values()) (capability as Carrier).opened?.(outbox)
