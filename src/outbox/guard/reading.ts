@@ -8,7 +8,7 @@ import type { HttpRequest, TransportReply } from '../ports.js'
 import { withDeadline } from './deadline.js'
 import { authorise, exchange, type Network, NoReply } from './exchange.js'
 import type { Guard } from './guard.js'
-import { sendToApp } from './missing.js'
+import { NotTheApp, sendToApp } from './missing.js'
 import type { Prober } from './prober.js'
 import type { Routes } from './routes.js'
 
@@ -44,7 +44,13 @@ export async function getAsUser(
   try {
     const request = { method: 'GET', url, headers: { accept: 'application/json' }, ...extra }
     const send = (): Promise<Reply> => exchange(parts, request, { signal, timeoutMs, proof })
-    const reply = await sendToApp(parts.prober, url, send, true)
+    // A 403 ends a kept read, so only the `probe` URL can vouch that it is about the record and not the session.
+    const reply = await sendToApp(parts.prober, url, send, (refusal) => {
+      if (answerOf(refusal, request) !== 'forbidden') return
+      const probe = parts.prober.probeAt(url)
+      if (!probe) throw new NotTheApp(refusal)
+      return probe
+    })
     guard.sawRead(url, reply)
     if (answerOf(reply, request) === 'wrong_user') {
       notifier.report('user', explain(reply))

@@ -1,4 +1,5 @@
 /** How writes are packed for a Holdpost server, and what each of its answers means. */
+import { readEntity } from 'holdpost'
 import { describe, expect, test } from 'vitest'
 import { landedOn, MINUTE } from '../memory-rig.js'
 import { json, later, portsRig, status } from '../ports-rig.js'
@@ -296,6 +297,7 @@ test('a stored answer keeps its revision, though a redirect led to it', async ()
 })
 
 test.each([
+  ['a read', (outbox) => readEntity(outbox, { entityId: 'a', url: '/notes/a' })],
   [
     'a task’s poll',
     (outbox) => outbox.submit({ entityId: 'a', method: 'POST', url: '/notes/a', task: true }),
