@@ -77,9 +77,9 @@ export const VIEW_BUGS = {
   'a-read-is-not-kept': {
     scenario: on('notes', { ...byUrl, faults: { offline: 0.3 } }),
     check: 'reads',
-    file: 'src/reads/kept-reads.ts',
-    find: 'if (used) await',
-    replace: 'if (false) await',
+    file: 'src/reads/reader.ts',
+    find: 'if (used) notKept =',
+    replace: 'if (false) notKept =',
   },
   'two-urls-share-a-read': {
     scenario: on('notes', { ...byUrl, summaries: true, faults: { offline: 0.3 } }),

@@ -110,6 +110,12 @@ describe('while a patch is in doubt', () => {
     expect((await outbox.view('/notes/1', { title: 'a', text: 'long' })).value).toHaveProperty('text', 'long')
   })
 
+  test('the data that stands in outlasts any number of newer reads', async () => {
+    const { outbox } = await inDoubt((outbox) => outbox.view('/notes/1', { views: 0 }))
+    for (let views = 1; views <= 10; views++)
+      expect((await outbox.view('/notes/1', { views })).value).toEqual({ views: 0, pinned: true })
+  })
+
   test('a row stands in for itself, and not for the rest of another list', async () => {
     const rows = async (outbox, ids, title) =>
       (

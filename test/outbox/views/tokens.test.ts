@@ -6,8 +6,8 @@ import { MINUTE, memoryRig } from '../memory-rig.js'
 const entity = { entityId: '/notes/1', url: '/notes/1' }
 const list = { prefix: '/notes/', url: '/notes', idOf: ({ id }) => id, revisionOf: () => '"1"' }
 
-function withNote() {
-  const rig = memoryRig()
+function withNote(options = {}) {
+  const rig = memoryRig(options)
   rig.seed('/notes/1', {})
   rig.seed('/notes', [{ id: 1 }])
   const save = ({ baseRevision }, body) => rig.send('PUT', '/notes/1', body, { baseRevision })
@@ -82,4 +82,29 @@ test('a revision of null beside data still says that CORS may hide the ETag', as
   const { outbox } = withNote()
   const { baseRevision } = await outbox.view('/notes/1', {}, { revision: null })
   expect(baseRevision).toBeNull()
+})
+
+test('a save of a view goes on the data’s revision once the unconditional write that it showed is cancelled', async () => {
+  const { outbox, save, writes, elapse } = withNote()
+  outbox.pause()
+  const shown = await save({}, { first: 1 })
+  await save(await readEntity(outbox, entity), { second: 1 })
+  await outbox.cancel(shown)
+  outbox.resume()
+  await elapse(0)
+  expect(writes().map(({ headers }) => headers['if-match'])).toEqual(['"1"'])
+})
+
+test.each([
+  ['PUT', { saved: 1 }],
+  ['DELETE', undefined],
+])('a save of a view that showed a committed %s outlasts that receipt', async (method, body) => {
+  const { outbox, send, save, elapse, fate } = withNote({ ledger: { maxAgeMs: MINUTE } })
+  await outbox.settled(await send(method, '/notes/1', body, { baseRevision: '"1"' }))
+  const view = await outbox.view('/notes/1', {}, { revision: '"1"' })
+  await elapse(2 * MINUTE)
+  expect(await outbox.receipts()).toEqual([])
+  const id = await save(view, { again: 1 })
+  await elapse(0)
+  expect(await fate(id)).toBe('committed')
 })
