@@ -1,5 +1,6 @@
 import { CONTENDERS, PEERS } from '../contenders.mjs'
 import { sizesOf } from '../scenarios/growth.mjs'
+import { LARGE_READS, LISTS, listedRowsOf, MAX_READ_BYTES } from '../scenarios/reading.mjs'
 import { DATABASES } from '../scenarios/throughput.mjs'
 import { floorOf } from '../scenarios/weak-links.mjs'
 import { ENTITIES, LATENCY_MS } from '../workload.mjs'
@@ -147,6 +148,24 @@ function growthRows({ median, count }) {
   ]
 }
 
+function readingRows({ median, count }) {
+  const submitRow = ([id, name]) =>
+    ratioRow(
+      `\`submit\` beside a \`${name}\` of ${whole(listedRowsOf(count))} rows`,
+      2,
+      'the time with no list',
+      median('submit-beside-list', id, 'besideListMs'),
+      median('submit-beside-list', id, 'aloneMs'),
+    )
+  const bytes = median('large-reads', 'holdpost-growth', 'bytes')
+  const work = `The heap after ${LARGE_READS.count} reads of ${megabytes(LARGE_READS.characters)}`
+  const target = `at most twice \`maxReadBytes\`: ${megabytes(2 * MAX_READ_BYTES)}`
+  return [
+    ...Object.entries(LISTS).map(submitRow),
+    row(work, target, bytes, megabytes(bytes), bytes <= 2 * MAX_READ_BYTES),
+  ]
+}
+
 function openRows({ median, count }) {
   const rowFor = (work, figure) =>
     ratioRow(
@@ -237,6 +256,7 @@ export function targetTable(figures, { measuredOnly = false } = {}) {
     firstTokenRows,
     backlogRows,
     growthRows,
+    readingRows,
     openRows,
     mainThreadRow,
     footprintRows,

@@ -2,6 +2,7 @@ import { backlog, backlogLarge, open } from './backlog.mjs'
 import { faults } from './faults.mjs'
 import { idle, size } from './footprint.mjs'
 import { dirtyDrafts, keystroke, listView, reviewPage } from './growth.mjs'
+import { largeReads, submitBesideList } from './reading.mjs'
 import { drain, drainKeys, drainManyEntities, drainOneEntity, endToEnd } from './sending.mjs'
 import { burst, submit } from './storing.mjs'
 import { firstToken } from './streaming.mjs'
@@ -29,5 +30,7 @@ export const SCENARIOS = [
   reviewPage,
   dirtyDrafts,
   keystroke,
+  submitBesideList,
+  largeReads,
   throughput,
 ]

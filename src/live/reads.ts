@@ -90,6 +90,7 @@ export function liveReadList<Item>(
     initial: { rows: [], hasMore: false, json: undefined, source: 'none', loadMore, loadingMore: false },
     keyOf: ({ prefix, url, key, deviceOnly }) => [prefix, url, key, deviceOnly],
     inputsOf: ({ where, pages }) => [where, pages],
+    rests: true,
     fetch: (options, addsPage) => readWith(outbox, paged(options), holder, { onlyFetches: true, addsPage }),
     async read(options, previous) {
       const asked = paged(options)

@@ -14,11 +14,16 @@ export interface StoredQuery<Snapshot, Options> {
   read(options: Options, previous: Snapshot): Promise<Snapshot>
   /** Whether a snapshot shows nothing new. By default all their data is compared. */
   isSame?(previous: Snapshot, next: Snapshot): boolean
+  /** After a read it rests for twice as long, so that a burst of writes does not wait for a read after each. */
+  rests?: boolean
   /** Whether it shows what is typed in drafts. */
   showsDrafts?: boolean
   /** More work for as long as there are listeners. Gives the function that stops it. */
   start?(subject: Subject): () => void
 }
+
+// A burst of changes waits at most this long for the next look at the storage.
+const MAX_REST_MS = 100
 
 /** Keeps a read from the device's storage current. */
 export function followStored<Snapshot, Options>(
@@ -33,12 +38,17 @@ export function followStored<Snapshot, Options>(
   let options = first
   let snapshot = initial
   let failure: { error: unknown } | undefined
+  let restsUntil = 0
+  let stopResting: (() => void) | undefined
+  const now = (): number => extensionOf(outbox).ports.clock.now()
 
   const reread = oneAtATime(async () => {
     if (!listeners.any) return
     try {
+      const beganAt = now()
       await subject.learnServerIds()
       const next = await query.read(options, snapshot)
+      if (query.rests) restsUntil = now() + 2 * (now() - beganAt)
       if (!failure && isSame(snapshot, next)) return
       snapshot = next
       failure = undefined
@@ -50,14 +60,27 @@ export function followStored<Snapshot, Options>(
     listeners.notify()
   })
 
+  function rereadRested(): void {
+    const leftMs = Math.min(restsUntil - now(), MAX_REST_MS)
+    if (stopResting) return
+    if (leftMs <= 0) void reread()
+    else
+      stopResting = extensionOf(outbox).ports.clock.after(leftMs, () => {
+        stopResting = undefined
+        void reread()
+      })
+  }
+
   const listeners: Listeners = new Listeners(() => {
     const unsubscribe = outbox.subscribe((change) => {
-      if ((query.showsDrafts || !change.draftsOnly) && subject.isChangedBy(change)) void reread()
+      if ((query.showsDrafts || !change.draftsOnly) && subject.isChangedBy(change)) rereadRested()
     })
     void reread()
     const stop = query.start?.(subject)
     return () => {
       unsubscribe()
+      stopResting?.()
+      stopResting = undefined
       stop?.()
     }
   })

@@ -2,11 +2,13 @@
 
 import type { ReadInfo, View } from '../core/types.js'
 import type { Outbox } from '../outbox/api.js'
-import { type ViewListOptions, viewList } from '../reads/list-view.js'
+import { Holder } from '../reads/holder.js'
+import { type ViewListOptions, viewWith } from '../reads/list-view.js'
+import { RowMemory } from '../reads/row-memory.js'
 import type { Row } from '../reads/rows.js'
 import type { Live } from './live.js'
 import { keepRows, keepToken, sameData } from './same-data.js'
-import { followStored, type StoredQuery } from './stored.js'
+import { followStored, type StoredQuery, sameFields } from './stored.js'
 
 export interface ViewOptions<Value> extends ReadInfo {
   entityId: string
@@ -40,19 +42,21 @@ export function liveViewList<Item>(
   outbox: Outbox,
   options: ViewListOptions<Item>,
 ): Live<Row<Item>[] | undefined, ViewListOptions<Item>> {
+  const rows = new RowMemory<Item>((previous, next) => keepRows(previous, next, (row) => row.entityId))
+  const memory = { holder: new Holder(), rows }
   return followView<Row<Item>[], ViewListOptions<Item>>(outbox, options, {
     names: { prefix: options.prefix },
     keyOf: ({ prefix }) => [prefix],
     inputsOf: ({ items, fetchedAt, where }) => [items, fetchedAt, where],
+    rests: true,
     hasData: ({ items }) => items !== undefined,
     isEmpty: (rows) => rows.length === 0,
-    read: async (options, previous) =>
-      keepRows(previous, await viewList(outbox, options), (row) => row.entityId),
+    read: (options) => viewWith(outbox, options, memory),
   })
 }
 
 interface ViewQuery<Result, Options>
-  extends Pick<StoredQuery<Result, Options>, 'names' | 'keyOf' | 'inputsOf'> {
+  extends Pick<StoredQuery<Result, Options>, 'names' | 'keyOf' | 'inputsOf' | 'rests'> {
   read(options: Options, previous: Result | undefined): Promise<Result>
   hasData(options: Options): boolean
   isEmpty(result: Result): boolean
@@ -73,6 +77,7 @@ function followView<Result, Options>(
   const { live, options } = followStored<Computed<Result>, Options>(outbox, first, {
     ...query,
     initial: {},
+    isSame: sameFields,
     async read(options, previous) {
       const result = await query.read(options, previous.result)
       return { result, isProvisional: !query.hasData(options) && query.isEmpty(result) }

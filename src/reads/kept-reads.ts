@@ -46,7 +46,8 @@ export class Keeper {
         : await this.#outbox
             .write((tx) => this.#store(tx, fresh, place, holder))
             .then(
-              (isStored) => (isStored ? undefined : refusal('too_large', 'what is shown fills maxReadBytes')),
+              (isStored) =>
+                isStored ? undefined : refusal('storage_full', 'what is shown fills maxReadBytes'),
               ({ code = 'storage_failed', message }) => refusal(code, message),
             )
     const prefix = keysOf(place.kind, place.name, place.source)

@@ -5,7 +5,10 @@ import type { Outbox } from '../outbox/api.js'
 import { extensionOf } from '../outbox/extension.js'
 import { storedName } from '../outbox/ledger/local-ids.js'
 import { hasFieldsOf } from '../outbox/views/views.js'
+import { Holder } from './holder.js'
 import { projectList } from './lists.js'
+import { OtherReads } from './other-reads.js'
+import type { RowMemory } from './row-memory.js'
 import { checkListShape, entitiesOf, type ListShape, type Row, type RowRules, rowsOf } from './rows.js'
 
 export interface ViewListOptions<Item> extends ListShape<Item>, Pick<RowRules<Item>, 'where'> {
@@ -14,17 +17,47 @@ export interface ViewListOptions<Item> extends ListShape<Item>, Pick<RowRules<It
   fetchedAt?: number
 }
 
+/** What a live view of a list remembers from one change to the next. */
+export interface ViewMemory<Item> {
+  holder: Holder
+  rows?: RowMemory<Item>
+  last?: { items: unknown; prefix: string; entities: Snapshot['entities'] }
+}
+
 /** The app's own list with the edits, deletes and creates that it lacks. New items come last. */
-export async function viewList<Item>(outbox: Outbox, list: ViewListOptions<Item>): Promise<Row<Item>[]> {
+export function viewList<Item>(outbox: Outbox, list: ViewListOptions<Item>): Promise<Row<Item>[]> {
+  return viewWith(outbox, list, { holder: new Holder() })
+}
+
+export async function viewWith<Item>(
+  outbox: Outbox,
+  list: ViewListOptions<Item>,
+  memory: ViewMemory<Item>,
+): Promise<Row<Item>[]> {
   checkListShape(list)
+  const { items, fetchedAt, where } = list
   const extension = extensionOf(outbox)
   return extension.read(async (tx) => {
     const prefix = await storedName(tx, list.prefix)
-    const data = { entities: entitiesOf(prefix, list.items ?? [], list), fetchedAt: list.fetchedAt }
-    const projection = await extension.views.onAppData(tx, prefix + LAST_ID, data, (snapshots) =>
-      withStandIns(snapshots, (some) => projectList(tx, extension, prefix, some)),
+    const { last } = memory
+    const isSame = last?.prefix === prefix && last.items === items && last.entities.length === items?.length
+    const entities = isSame ? last.entities : entitiesOf(prefix, items ?? [], list)
+    const projectOn = (snapshots: Snapshot[]): Promise<Projection> =>
+      withStandIns(snapshots, (some) => projectList(tx, extension, prefix, some))
+    const projection = await extension.views.onAppData(
+      tx,
+      prefix + LAST_ID,
+      { entities, fetchedAt },
+      (snapshots) => {
+        // Where the app gave equal data before, that array is in use, and comparing it with itself costs nothing.
+        memory.last = { items, prefix, entities: snapshots[0]?.entities ?? entities }
+        return memory.rows?.project(tx, prefix, snapshots, projectOn) ?? projectOn(snapshots)
+      },
     )
-    return rowsOf<Item>(tx, prefix, projection, { where: list.where })
+    const others = new OtherReads(tx, extension, memory.holder, prefix)
+    const keptOf: RowRules<Item>['keptOf'] = (entityId) => others.recordOf(entityId, items?.[0])
+    const rows = await rowsOf<Item>(tx, prefix, projection, { where, keptOf })
+    return memory.rows?.merge(projection, rows) ?? rows
   })
 }
 

@@ -37,7 +37,7 @@ export class OtherReads {
 
   /** The rows whose record was read after their page, as those reads show them. */
   async later({ snapshot, entities }: Projection): Promise<Map<string, Shown>> {
-    const { pages, ends = [], at } = snapshot as Partial<Listing>
+    const { pages, ends = [], at, folded } = snapshot as Partial<Listing>
     const readAt = (entityId: string): number => {
       const position = positionsIn(snapshot.entities).get(entityId) ?? Infinity
       return pages?.[ends.findIndex((end) => position < end)]?.at ?? at ?? Infinity
@@ -55,7 +55,8 @@ export class OtherReads {
       const row = rows.get(entityId) ?? (entities.get(entityId) as Shown)
       // The server lists this row, so a URL from `urlOf` that fails may just be wrong.
       if (known.value === undefined && read.isAhead) continue
-      const record = row.edits.length
+      const isWritten = row.edits.length || folded?.has(entityId)
+      const record = isWritten
         ? await this.#show(read, entityId, known)
         : { ...row, known, value: known.value }
       if (record) rows.set(entityId, follow(row, record))

@@ -100,7 +100,9 @@ export class Pages<Item> {
       throw unread(first, `nextOf gave ${next}, ${why}`)
     }
     if (origin !== new URL(first).origin && !origins.includes(origin))
-      refuse(`whose origin is not listed. If it is yours, add origins: ['${origin}']`)
+      refuse(
+        `whose origin is not listed. If a proxy hides that origin, give only the path and query. Else add origins: ['${origin}']`,
+      )
     if (next === first || this.pages.some(({ url }) => url === next)) refuse('which was read already')
     if (this.ends.at(-1) === this.ends.at(-1 - MAX_PAGES_WITHOUT_ROWS))
       refuse(`after ${MAX_PAGES_WITHOUT_ROWS} pages with no new row. It must give nothing on the last page`)

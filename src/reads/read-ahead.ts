@@ -18,7 +18,7 @@ export interface RowToKeep {
   known: Known
 }
 
-// After this many failures in a row the link or the server is down. The list's next read goes on.
+// After this many failures in a row the link or the server is down, or there is no room. The list's next read goes on.
 const MAX_FAILURES = 3
 
 const workers = new WeakMap<Outbox, ReadAhead>()
@@ -69,7 +69,7 @@ class ReadAhead {
       const status = (error?.cause as Reply | undefined)?.status ?? 500
       const mayPass = error?.code === 'read_failed' && (status >= 500 || [401, 408, 429].includes(status))
       remember(this.#tried, row.url, mayPass ? undefined : mark)
-      if (!isDone) failures = mayPass || (error && error.code !== 'read_failed') ? failures + 1 : 0
+      if (!isDone) failures = mayPass || error?.code === 'storage_full' ? failures + 1 : 0
       if (failures === MAX_FAILURES) return
     }
   }

@@ -46,21 +46,26 @@ export class RowMemory<Item> {
     projectOn: (snapshots: Snapshot[]) => Promise<Projection>,
     others: string[] = [],
   ): Promise<Projection> {
-    const [dirtyIds, ...written] = await Promise.all([
-      tx.drafts.dirtyIds(prefix),
-      tx.lanes.withPrefix(prefix),
-      ...snapshots.map((snapshot) => recentReceipts(tx, prefix, narrowed(snapshot, new Set()))),
-    ])
-    const touched = [...others, ...dirtyIds, ...written.flat().map(({ entityId }) => entityId)]
-    this.#turn = { touched }
-    if (!snapshots.some(({ entities }) => entities === this.#entities)) return projectOn(snapshots)
-    const only = new Set([...touched, ...this.#touched])
-    const narrow = snapshots.map((snapshot) => narrowed(snapshot, only))
-    const projection = await projectOn(narrow)
-    const snapshot = snapshots[narrow.indexOf(projection.snapshot)]
-    if (!snapshot || snapshot.entities !== this.#entities) return projectOn(snapshots)
-    this.#turn = { touched, only }
-    return { ...projection, snapshot }
+    const touchedOn = async (snapshot: Snapshot): Promise<string[]> => {
+      const [dirtyIds, ...written] = await Promise.all([
+        tx.drafts.dirtyIds(prefix),
+        tx.lanes.withPrefix(prefix),
+        recentReceipts(tx, prefix, narrowed(snapshot, new Set())),
+      ])
+      return [...others, ...dirtyIds, ...written.flat().map(({ entityId }) => entityId)]
+    }
+    const inUse = snapshots.find(({ entities }) => entities === this.#entities)
+    if (inUse) {
+      const touched = await touchedOn(inUse)
+      const only = new Set([...touched, ...this.#touched])
+      const narrow = snapshots.map((snapshot) => narrowed(snapshot, only))
+      const projection = await projectOn(narrow)
+      this.#turn = { touched, only }
+      if (projection.snapshot === narrow[snapshots.indexOf(inUse)]) return { ...projection, snapshot: inUse }
+    }
+    const projection = await projectOn(snapshots)
+    this.#turn = { touched: await touchedOn(projection.snapshot) }
+    return projection
   }
 
   /** All rows, given those that were made from the projection. */
@@ -81,7 +86,9 @@ export class RowMemory<Item> {
     }
     this.#entities = entities
     this.#touched = touched
-    const all = (this.#places.filter(Boolean) as Row<Item>[]).concat(this.#added)
+    const all: Row<Item>[] = []
+    for (const row of this.#places) if (row) all.push(row)
+    for (const row of this.#added) all.push(row)
     const previous = this.#rows
     if (all.length !== previous.length || all.some((row, at) => row !== previous[at])) this.#rows = all
     return this.#rows

@@ -1,5 +1,5 @@
-import { viewList } from 'holdpost'
-import { liveViewList } from 'holdpost/live'
+import { readList, viewList } from 'holdpost'
+import { liveReadList, liveViewList } from 'holdpost/live'
 import { documentIdOf, ENTITIES, range, writeAt } from '../../workload.mjs'
 import { setOnline } from '../link.mjs'
 import { createWatch, sleep } from '../watch.mjs'
@@ -13,6 +13,9 @@ const KEYS = 40
 /** Twenty keys a second. */
 const KEY_GAP_MS = 50
 const OPENED_AT_ONCE = 500
+const SUBMITS = 20
+/** Lets the garbage of a list that has just been shown or hidden be collected. */
+const SETTLE_MS = 300
 
 function expectCount(what, found, expected) {
   if (found !== expected) throw new Error(`Expected ${expected} ${what}, and found ${found}.`)
@@ -43,13 +46,18 @@ export function open(settings) {
   const watch = createWatch()
   outbox.subscribe(watch.changed)
 
-  /** Gives the function that takes it away again. */
-  async function showList(rows) {
-    const list = liveViewList(outbox, listOf(rows))
-    const stop = list.subscribe(watch.changed)
-    await watch.until(() => list.get())
-    expectCount('rows', list.get().length, rows)
-    return stop
+  /** Gives its rows, and the function that takes it away again. */
+  async function showList(count, by = 'view') {
+    const { items, fetchedAt, ...shape } = listOf(count)
+    const list =
+      by === 'view'
+        ? liveViewList(outbox, { ...shape, items, fetchedAt })
+        : liveReadList(outbox, { ...shape, load: () => items })
+    const rows = () => (by === 'view' ? list.get() : !list.get().loading && list.get().rows)
+    const hide = list.subscribe(watch.changed)
+    await watch.until(rows)
+    expectCount('rows', rows().length, count)
+    return { rows, hide }
   }
 
   const steps = {
@@ -111,7 +119,7 @@ export function open(settings) {
       const draft = outbox.draft(documentIdOf(0, 1))
       const { body } = writeAt(0, 1)
       await draft.load({ value: body, fetchedAt: Date.now() })
-      const hideList = listedRows ? await showList(listedRows) : undefined
+      const list = listedRows ? await showList(listedRows) : undefined
       const keys = []
       const start = performance.now()
       for (const key of range(KEYS)) {
@@ -124,9 +132,36 @@ export function open(settings) {
       }
       const times = await Promise.all(keys)
       expectCount('stored keys', (await draft.get()).value.title.length, keys.length)
-      hideList?.()
+      list?.hide()
       await draft.discard()
       return times
+    },
+
+    /** Saves rows one after another, each as soon as the last is stored, so that the list's work counts in the next. */
+    async saveRows(listedRows, by) {
+      outbox.pause()
+      const list = listedRows ? await showList(listedRows, by) : undefined
+      await sleep(SETTLE_MS)
+      const start = performance.now()
+      const saved = []
+      for (const id of range(SUBMITS))
+        saved.push(await contender.submit({ id: PREFIX + id, body: { id, title: 'Saved' } }))
+      const ms = (performance.now() - start) / SUBMITS
+      if (list) await watch.until(() => list.rows()[SUBMITS - 1].value.title === 'Saved')
+      list?.hide()
+      for (const { operationId } of saved.reverse()) await outbox.cancel(operationId)
+      return ms
+    },
+
+    /** Reads different lists of about this many characters each. */
+    async readLists(count, characters, rowCharacters) {
+      const rows = Math.ceil(characters / rowCharacters)
+      for (const key of range(count)) {
+        const itemAt = (id) => ({ id, text: `${key} ${id} `.padEnd(rowCharacters - 22, 'x') })
+        const load = () => JSON.parse(JSON.stringify(range(rows).map(itemAt)))
+        const read = await readList(outbox, { prefix: PREFIX, key: `${key}`, idOf: ({ id }) => id, load })
+        expectCount('rows', read.rows.length, rows)
+      }
     },
   }
 

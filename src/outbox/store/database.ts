@@ -140,7 +140,7 @@ export class Database {
     const drop = async (store: StoreTransaction): Promise<boolean> => {
       const tx = await beginTransaction(store, [], this.#sources)
       if (!tx.meta.readBytes) return false
-      await tx.reads.shrinkTo(0)
+      tx.reads.clear()
       return tx.save()
     }
     return this.#store.transact('readwrite', drop).catch(() => false)

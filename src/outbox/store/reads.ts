@@ -4,7 +4,7 @@ import type { StoreTransaction } from './schema.js'
 
 const PAGE = 8
 
-/** The last known state of what was read, within a size. Those that were read longest ago go first. */
+/** The last known state of what was read, and its total size. */
 export class KeptReads {
   readonly store: StoreTransaction
   readonly #meta: Meta
@@ -26,12 +26,9 @@ export class KeptReads {
     else if (stored) this.store.delete('reads', stored.key)
   }
 
-  async shrinkTo(maxBytes: number): Promise<void> {
-    while ((this.#meta.readBytes ?? 0) > maxBytes) {
-      const oldest = await this.before(Infinity)
-      if (!oldest.length) this.#meta.readBytes = 0
-      for (const record of oldest) if ((this.#meta.readBytes ?? 0) > maxBytes) this.replace(record)
-    }
+  clear(): void {
+    this.#meta.readBytes = 0
+    this.store.delete('reads', '', LAST_ID)
   }
 }
 
