@@ -3,13 +3,14 @@
 // biome-ignore-all lint/correctness/noUnusedVariables: the template uses them
 // biome-ignore-all lint/correctness/noUnusedImports: the template uses them
 import * as holdpost from 'holdpost/svelte'
-import { describe, NOTES, noteAt, outbox, SAY, saveAt } from './app.js'
+import { describe, describePages, jobsOf, NOTES, noteAt, outbox, SAY, saveAt } from './app.js'
 
 let id = $state(1)
 const own = $state({ id: 1, text: 'own' })
 const note = holdpost.useReadEntity(outbox, () => noteAt(id))
 const draft = holdpost.useDraft(outbox, () => `note/${id}`, note)
 const notes = holdpost.useReadList(outbox, NOTES)
+const jobs = holdpost.useReadList(outbox, () => jobsOf(id))
 const view = holdpost.useEntity(outbox, 'note/1', own)
 const rows = holdpost.useList(outbox, { prefix: 'note/', items: [own], idOf: NOTES.idOf })
 const status = holdpost.useStatus(outbox)
@@ -37,4 +38,5 @@ function send(event) {
 <button type="button" id="refresh" onclick={() => note.refresh()}>Refresh</button>
 <button type="button" id="next" onclick={next}>Next</button>
 <button type="button" id="rename" onclick={() => (own.text = 'renamed')}>Rename</button>
+<button type="button" id="jobs" onclick={jobs.loadMore}>{describePages(jobs)}</button>
 <form onsubmit={send}><input id="message" bind:value={composer.value} /><output>{reply.text}</output></form>

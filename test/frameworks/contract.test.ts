@@ -44,6 +44,10 @@ describe.each(FRAMEWORKS)('%s %s', (_name, major, entry, options) => {
     seed('/notes/1', { text: 'one', tags: ['kept'] })
     seed('/notes/2', { text: 'two' })
     seed('/list', [{ id: 1, text: 'one' }])
+    seed('/jobs/1', { count: 3, next: '/more/1', results: [{ id: 1 }, { id: 2 }] })
+    seed('/more/1', { results: [{ id: 3 }] })
+    seed('/jobs/2', { count: 2, next: '/more/2', results: [{ id: 4, who: 2 }] })
+    seed('/more/2', { results: [{ id: 5 }] })
     const page = await browser.driver.newPage()
     const errors: string[] = []
     page.on('pageerror', (error) => errors.push(String(error)))
@@ -96,6 +100,27 @@ describe.each(FRAMEWORKS)('%s %s', (_name, major, entry, options) => {
     const answer = await page.evaluate(async () => (await outbox.receipts()).at(-1).response.body)
     expect(answer).not.toBe('')
     await shows('output', answer)
+  })
+
+  test('a list loads more, follows its filter, and reads again in the foreground', async () => {
+    const { seed, page, shows } = await open()
+    await shows('#jobs', '1,2 of 3 …')
+    await page.click('#jobs', { count: 2 })
+    await shows('#jobs', '1,2,3 of 3')
+    await page.click('#next')
+    await shows('#jobs', '4 of 2 …')
+
+    const other = await browser.driver.newPage()
+    await expect.poll(() => page.evaluate(() => document.hidden)).toBe(true)
+    seed('/jobs/2', { count: 2, results: [{ id: 4 }, { id: 6 }] })
+    await other.close()
+    await page.bringToFront()
+    await shows('#jobs', '4,6 of 2')
+    await page.evaluate(async () => {
+      outbox.pause()
+      await outbox.submit({ entityId: 'job/4', method: 'PATCH', url: '/job/4', body: { who: 1 } })
+    })
+    await shows('#jobs', '6 of 2')
   })
 
   test('follows its arguments, a refresh, a discard and a proposal, and lets go when it is unmounted', async () => {

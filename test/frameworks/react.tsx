@@ -1,7 +1,7 @@
 import * as holdpost from 'holdpost/react'
 import { StrictMode, useState, version } from 'react'
 import { createRoot } from 'react-dom/client'
-import { describe, NOTES, noteAt, outbox, SAY, saveAt } from './app.js'
+import { describe, describePages, jobsOf, NOTES, noteAt, outbox, SAY, saveAt } from './app.js'
 
 function App() {
   const [id, setId] = useState(1)
@@ -9,6 +9,7 @@ function App() {
   const note = holdpost.useReadEntity(outbox, noteAt(id))
   const draft = holdpost.useDraft(outbox, `note/${id}`, note)
   const notes = holdpost.useReadList(outbox, NOTES)
+  const jobs = holdpost.useReadList(outbox, jobsOf(id))
   const view = holdpost.useEntity(outbox, 'note/1', own)
   const rows = holdpost.useList(outbox, { prefix: 'note/', items: [own], idOf: NOTES.idOf })
   const counts = [
@@ -52,6 +53,9 @@ function App() {
       </button>
       <button type="button" id="rename" onClick={() => setOwn({ ...own, text: 'renamed' })}>
         Rename
+      </button>
+      <button type="button" id="jobs" onClick={jobs.loadMore}>
+        {describePages(jobs)}
       </button>
       <form onSubmit={send}>
         <input

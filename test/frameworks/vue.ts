@@ -1,7 +1,7 @@
 // biome-ignore-all lint/correctness/useHookAtTopLevel: these are not React hooks
 import * as holdpost from 'holdpost/vue'
 import { createApp, reactive, ref, version } from 'vue'
-import { describe, NOTES, noteAt, outbox, SAY, saveAt } from './app.js'
+import { describe, describePages, jobsOf, NOTES, noteAt, outbox, SAY, saveAt } from './app.js'
 
 const app = createApp({
   setup() {
@@ -14,9 +14,10 @@ const app = createApp({
     return {
       ...{ message, send, SAY },
       reply: holdpost.useReply(outbox, () => sent.value?.[0]?.operationId).text,
-      ...{ id, own, text, fields, submit, discard, describe, saveAt },
+      ...{ id, own, text, fields, submit, discard, describe, describePages, saveAt },
       note: reactive(note),
       notes: holdpost.useReadList(outbox, NOTES).rows,
+      jobs: reactive(holdpost.useReadList(outbox, () => jobsOf(id.value))),
       view: holdpost.useEntity(outbox, 'note/1', own),
       rows: holdpost.useList(outbox, { prefix: 'note/', items: [own], idOf: NOTES.idOf }),
       pending: holdpost.useStatus(outbox).pending,
@@ -37,6 +38,7 @@ const app = createApp({
     <button id="refresh" @click="note.refresh()">Refresh</button>
     <button id="next" @click="id++">Next</button>
     <button id="rename" @click="own.text = 'renamed'">Rename</button>
+    <button id="jobs" @click="jobs.loadMore">{{ describePages(jobs) }}</button>
     <form @submit.prevent="send(SAY)"><input id="message" v-model="message"><output>{{ reply }}</output></form>`,
 })
 app.config.warnHandler = (message) => console.error(message)

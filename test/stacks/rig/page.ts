@@ -1,4 +1,5 @@
-import { createOutbox } from 'holdpost'
+import { createOutbox, readEntity, readList } from 'holdpost'
+import { liveReadList } from 'holdpost/live'
 import { renewToken } from './renew-token.js'
 import { currentUser, rememberUser } from './session.js'
 
@@ -9,6 +10,10 @@ function csrfHeader(): Record<string, string> {
 
 /** The globals that tests use inside `evaluate`. */
 Object.assign(window, {
+  readEntity,
+  readList,
+  liveReadList,
+
   start({ renewsTokens, ...options }) {
     if (renewsTokens) options.beforeSend = renewToken
     const outbox = createOutbox({ name: 'notes', user: 'ann', currentUser, headers: csrfHeader, ...options })
