@@ -5,20 +5,20 @@ import type { Review, ReviewCause, ReviewReason } from './types.js'
 const EXPLANATIONS: Record<ReviewCause, string> = {
   changed: 'It was changed on the server meanwhile.',
   no_revision:
-    'The server shows no ETag, so its version cannot be overwritten safely. Across origins, list ETag in Access-Control-Expose-Headers.',
+    'The server shows no ETag, so it cannot be overwritten safely. Across origins, list ETag in Access-Control-Expose-Headers.',
   refused: 'The server refused it.',
   unauthenticated: 'The server asks for a sign-in for this change alone.',
   origin_not_listed: 'It needs credentials, and its origin is not in the origins option.',
-  no_last_write_wins: 'The server does not offer last write wins on this route.',
+  no_last_write_wins: 'This route does not offer last write wins.',
   parent_failed: 'It depends on a change that was not made.',
   no_created_id:
     'No id is known for the record that this change uses. If a reply had it, see the idOf option.',
-  cycle: 'It waits for a change that itself waits for this one.',
+  cycle: 'It waits for a change that waits for it.',
   expired: 'It was not sent before it expired.',
-  task_failed: 'The server began the work, and reports that it failed.',
+  task_failed: 'The server reports that the task failed.',
   no_task_location:
     'The server gave no Location for the task. Across origins, list Location in Access-Control-Expose-Headers.',
-  task_unclear: "The task's answer does not say how far it is. Read it with the taskState option.",
+  task_unclear: "The task's answer is unclear. Read it with the taskState option.",
   unusable_url: 'The server gave a URL that cannot be used.',
   no_reply: 'No reply came.',
   server_error: 'The server failed, perhaps after it had made the change.',

@@ -1,6 +1,6 @@
-import { field } from '../core/json.js'
 import type { Outbox, Receipt } from '../index.js'
-import type { ChoicesOf, Context, FieldLabelOf, LabelOf, Subject, ValueLabelOf } from './context.js'
+import type { ChoicesOf, Context, FieldLabelOf, LabelOf, ValueLabelOf } from './context.js'
+import { labelFor } from './names.js'
 import { en } from './strings/en.js'
 import type { Strings } from './strings/strings.js'
 import { STYLES } from './styles.js'
@@ -20,11 +20,6 @@ export interface ElementSettings {
 }
 
 const SETTINGS = ['strings', 'labelOf', 'fieldLabelOf', 'valueLabelOf', 'choicesOf', 'outbox']
-
-function defaultLabelOf({ meta, entityId }: Subject): string {
-  const name = field(meta, 'name')
-  return typeof name === 'string' && name.trim() ? name : entityId
-}
 
 type BaseElement = abstract new () => HTMLElement & ElementSettings & { render(context: Context): Node }
 
@@ -140,7 +135,7 @@ export function createBaseElement(): BaseElement {
           get strings() {
             return currentStrings()
           },
-          labelOf: (subject) => this.#labelOf?.(subject) ?? defaultLabelOf(subject),
+          labelOf: (subject) => labelFor(subject, this.#labelOf?.(subject), this.#strings),
           fieldLabelOf: (path, entityId) => this.#fieldLabelOf?.(path, entityId),
           valueLabelOf: (value, path, entityId) => this.#valueLabelOf?.(value, path, entityId),
           choicesOf: (path, entityId) => this.#choicesOf?.(path, entityId),

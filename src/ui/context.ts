@@ -4,6 +4,7 @@ import type { Strings } from './strings/strings.js'
 /** An operation, a receipt or a draft. A draft has only its `entityId`. */
 export interface Subject {
   entityId: string
+  operationId?: string
   method?: string
   url?: string
   /** The write's `meta` option. */

@@ -1,4 +1,5 @@
 import { element } from './dom.js'
+import { numberOf } from './names.js'
 
 interface Modal {
   node: HTMLDialogElement
@@ -10,20 +11,34 @@ interface ModalContent {
   locale: string
   /** What it is about. */
   subject?: string
+  operationId?: string
   title: string
   help: string
   body: (Node | false | undefined)[]
   foot: Node[]
 }
 
-export function createModalContent({ locale, subject, title, help, body, foot }: ModalContent): HTMLElement {
+export function createModalContent({
+  locale,
+  subject,
+  operationId,
+  title,
+  help,
+  body,
+  foot,
+}: ModalContent): HTMLElement {
   return element(
     'div',
     { class: 'form', lang: locale },
     element(
       'div',
       { class: 'body' },
-      subject !== undefined && element('bdi', { class: 'note' }, subject),
+      subject !== undefined &&
+        element(
+          'bdi',
+          { class: 'note', ...(operationId && { 'data-number': numberOf(operationId) }) },
+          subject,
+        ),
       // Focus starts on the title, so that a stray Enter chooses nothing.
       element('h2', { id: 'title', tabindex: '-1', autofocus: '' }, title),
       element('p', { id: 'help' }, help),

@@ -55,7 +55,7 @@ button {
 }
 button:hover { border-color: var(--_accent); }
 button[aria-disabled=true] { opacity: 0.55; cursor: default; border-color: var(--_border); }
-button:is([part~=review], [part~=use-edited], [part~=approve]) {
+button:is([part~=review], [part~=use-edited], [part~=both], [part~=approve]) {
   color: var(--_surface); background: var(--_accent); border-color: var(--_accent);
 }
 button:is([part~=mine], [part~=theirs], [part~=arrived], [part~=this-one], [part~=confirm]) { color: var(--_accent); border-color: currentColor; font-weight: 600; }
@@ -78,6 +78,7 @@ li > :is(.chip, button) { justify-self: end; }
 li > button { min-height: 1.9em; padding-block: 0; }
 li[part=receipt] > .detail { grid-column: 1 / -1; }
 .label { overflow: hidden; text-overflow: ellipsis; white-space: nowrap; }
+[data-number]::before { content: attr(data-number); margin-inline-end: 0.5em; color: var(--_muted); font-size: 0.85em; }
 .detail { overflow-wrap: anywhere; }
 li[part=receipt] > .detail { display: -webkit-box; -webkit-box-orient: vertical; -webkit-line-clamp: 3; overflow: hidden; }
 ul[part=proposals] { max-height: none; margin-top: 0.6em; }
@@ -105,6 +106,10 @@ blockquote {
 .waiting { min-height: 1lh; font-size: 0.85em; font-weight: 600; }
 .body:has(.candidates) > :is(#help, .waiting) { display: none; }
 .actions > .note { flex-basis: 100%; }
+.actions > [part=consequence] { flex-basis: 100%; outline: none; }
+.files { display: flex; flex-wrap: wrap; gap: 1em; min-height: 15em; }
+.file { display: grid; gap: 0.4em; justify-items: start; align-content: start; }
+canvas { height: 10em; max-width: 100%; object-fit: scale-down; }
 .fields { display: contents; }
 .candidates { max-height: none; }
 li[part=candidate] dl { grid-template-columns: repeat(auto-fit, minmax(6em, 1fr)); font-size: 0.9em; }

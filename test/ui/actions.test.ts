@@ -28,7 +28,7 @@ test('double clicks cancel one operation, and only once the person has agreed', 
     await expect.poll(() => texts(page, LABELS)).toEqual(['note/2', 'note/3'])
     await (await page.$(part('cancel'))).hover()
   })
-  expect(await message(page)).toBe('Cancelled. It did not take effect.')
+  expect(await message(page)).toBe('#1 note/1: Cancelled. It did not take effect.')
   expect([await queued(page), await question()]).toEqual([['note/2', 'note/3'], []])
 })
 
@@ -45,7 +45,7 @@ test('a cancel first names what depends on the operation, near or far', async ()
   })
   await click(page, part('cancel'))
   await expect.poll(() => texts(page, part('consequence', ' li'))).toEqual(['Photo', 'Caption'])
-  expect((await texts(page, part('consequence')))[1]).toMatch(/^Later changes to the same item/)
+  expect((await texts(page, part('consequence')))[2]).toMatch(/^Later changes to the same item/)
   expect(await axeViolations(page)).toEqual([])
 })
 
@@ -140,6 +140,6 @@ test.each([
   await expect.poll(() => message(page)).toContain('not confirmed')
   link = 'up'
   await page.evaluate(() => panel.outbox.flush())
-  await expect.poll(() => message(page)).toBe(words)
+  await expect.poll(() => message(page)).toBe(`#1 c: ${words}`)
   expect(await app.effects()).toHaveLength(outcome === 'committed' ? 1 : 0)
 })

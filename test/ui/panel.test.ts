@@ -78,7 +78,7 @@ test('cancels by keyboard, keeps the focus through a redraw, and says what happe
   await expect.poll(() => texts(page, LABELS)).toEqual(['note/0', 'note/2'])
   await expect
     .poll(() => texts(page, part('message', '[role=status]')))
-    .toEqual(['Cancelled. It did not take effect.'])
+    .toEqual(['#2 note/1: Cancelled. It did not take effect.'])
   expect(await focused(page)).toBe('h2: Outbox')
 })
 

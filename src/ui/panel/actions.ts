@@ -2,15 +2,19 @@ import type { Operation } from '../../index.js'
 import type { Context } from '../context.js'
 import { element, setText } from '../dom.js'
 import { formatCount, formatFailure } from '../format.js'
+import { numberOf } from '../names.js'
 import { createDialog } from '../review/dialog.js'
 import type { Strings } from '../strings/strings.js'
 import { alikeConfirmation, listAlike, sendAgain } from './alike.js'
-import { CANCEL_ANSWERS, cancelAnswerIn, cancelConfirmation } from './cancel.js'
+import { CANCEL_ANSWERS, cancelAnswerIn, cancelBound, planCancel } from './cancel.js'
 import { createConfirmer } from './confirm.js'
 import { downloadExport } from './export.js'
 
 type Words = (strings: Strings) => string
-type Say = (words: Words) => void
+/** A pending result stays until the next one. */
+type Say = (words: Words, options?: { isPending: boolean }) => void
+
+const TIME_TO_READ_MS = 5000
 
 /** What the panel's buttons do, and the line that says how the last one went. */
 export function createActions(context: Context, onFocusLost: () => void) {
@@ -18,23 +22,36 @@ export function createActions(context: Context, onFocusLost: () => void) {
   const message = element('p', { class: 'message', part: 'message', role: 'status' })
   const dialog = createDialog(context, onFocusLost)
   const confirmer = createConfirmer(context, onFocusLost)
-  let said: Words | undefined
+  let said: { words: Words; staleAt: number } | undefined
+  let queued = 0
   let actionCount = 0
   let isAsking = false
 
-  function show(words = said): void {
-    said = words
-    setText(message, said?.(context.strings) ?? '')
+  function show(words: Words | undefined, { isPending = false } = {}): void {
+    said = words && { words, staleAt: isPending ? Infinity : Date.now() + TIME_TO_READ_MS }
+    setText(message, words?.(context.strings) ?? '')
   }
   const onError = (error: unknown): void => show((strings) => formatFailure(error, strings))
-  context.onChange(() => show())
+
+  // A result must not stand above the receipts of later writes, as if it were theirs.
+  context.onChange((receipts) => {
+    const { pending, sending, needsReview } = outbox.status
+    const hasGrown = pending + sending + needsReview > queued
+    queued = pending + sending + needsReview
+    if (!said) return
+    const isStale = hasGrown ? said.staleAt < Infinity : receipts.length > 0 && said.staleAt < Date.now()
+    if (isStale) show(undefined)
+    else setText(message, said.words(context.strings))
+  })
 
   /** Only the latest action may report a result, but any may report a failure. */
   function act(action: (say: Say) => Promise<void>): void {
     if (isAsking) return
     const own = ++actionCount
-    show(() => '')
-    action((words) => own === actionCount && show(words)).catch((error) => signal.aborted || onError(error))
+    show(undefined)
+    action((...result) => own === actionCount && show(...result)).catch(
+      (error) => signal.aborted || onError(error),
+    )
   }
 
   /** Preparing a question reads the queue, and a press in that time must not ask a second one. */
@@ -46,12 +63,24 @@ export function createActions(context: Context, onFocusLost: () => void) {
   }
 
   async function cancel(operation: Operation, say: Say): Promise<void> {
-    if (!(await alone(async () => confirmer.ask(await cancelConfirmation(context, operation))))) return
-    const answer = await outbox.cancel(operation.operationId)
-    say((strings) => strings[CANCEL_ANSWERS[answer]])
-    if (answer !== 'unknown') return
-    const learned = cancelAnswerIn(await outbox.settled(operation.operationId, { signal }))
-    say((strings) => (learned ? strings[CANCEL_ANSWERS[learned]] : ''))
+    const { operationId } = operation
+    const bound = await alone(async () => {
+      const plan = await planCancel(context, operation)
+      const agreement = await confirmer.ask(plan.confirmation)
+      return agreement && (agreement === 'all' ? plan.bound : [])
+    })
+    if (!bound) return
+    const named =
+      (answer: keyof typeof CANCEL_ANSWERS): Words =>
+      (strings) =>
+        `${numberOf(operationId)} ${context.labelOf(operation)}: ${strings[CANCEL_ANSWERS[answer]]}`
+    let answer: keyof typeof CANCEL_ANSWERS | undefined = await outbox.cancel(operationId)
+    if (answer === 'unknown') {
+      say(named(answer), { isPending: true })
+      answer = cancelAnswerIn(await outbox.settled(operationId, { signal }))
+    }
+    if (answer === 'cancelled') await cancelBound(outbox, bound)
+    say(answer ? named(answer) : () => '')
   }
 
   async function sendAlike(example: Operation, say: Say): Promise<void> {

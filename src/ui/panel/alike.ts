@@ -2,6 +2,7 @@ import { HoldpostError, type Operation, type Outbox } from '../../index.js'
 import type { Context } from '../context.js'
 import { button, element, setText } from '../dom.js'
 import { formatCount } from '../format.js'
+import { namesOf } from '../names.js'
 import { canSendAgain } from '../review/questions.js'
 import type { Confirmation } from './confirm.js'
 
@@ -17,14 +18,15 @@ export async function listAlike(outbox: Outbox, example: Operation): Promise<Ope
   return (await outbox.list({ needsReview: true })).filter((other) => kindOf(other) === kind)
 }
 
-export function alikeConfirmation({ strings, labelOf }: Context, alike: Operation[]): Confirmation {
+export function alikeConfirmation(context: Context, alike: Operation[]): Confirmation {
+  const { strings } = context
   const reviews = alike.flatMap(({ review }) => review ?? [])
   const mayDouble = reviews.some(({ inDoubt, cause }) => inDoubt || cause === 'task_failed')
   return {
     title: strings.sendAlikeTitle(formatCount(alike.length, strings)),
     help: strings.sentences([...new Set(reviews.map(({ cause }) => strings.causes[cause]))]),
     notes: [
-      { text: mayDouble ? strings.sendAlikeInDoubt : strings.sendAlikeSafe, names: alike.map(labelOf) },
+      { text: mayDouble ? strings.sendAlikeInDoubt : strings.sendAlikeSafe, names: namesOf(context, alike) },
     ],
     confirmLabel: strings.sendAgain,
     keepLabel: strings.later,

@@ -1,5 +1,8 @@
-import type { Operation, Receipt } from '../../index.js'
+import type { Operation, Outbox, Receipt } from '../../index.js'
 import type { Context } from '../context.js'
+import { createFiles } from '../files.js'
+import { formatCount } from '../format.js'
+import { namesOf } from '../names.js'
 import { dependantsOf } from '../waiting.js'
 import type { Confirmation } from './confirm.js'
 
@@ -16,29 +19,55 @@ export function cancelAnswerIn({ outcome, inDoubt }: Receipt): keyof typeof CANC
   return inDoubt ? 'unknown' : 'cancelled'
 }
 
+/** The dependants that go with it: all that an upload is for, and the later saves of a new record. */
+function boundTo(target: Operation, dependants: Operation[]): Operation[] {
+  if (!target.creates) return []
+  return target.progress ? dependants : dependants.filter(({ entityId }) => entityId === target.entityId)
+}
+
 /**
  * A cancel is asked about, and never delayed for an undo: the write could leave meanwhile, and a reload would
  * lose the cancel. Submitting it anew would lose its place, its condition and its dependants.
  */
-export async function cancelConfirmation(context: Context, target: Operation): Promise<Confirmation> {
+export async function planCancel(
+  context: Context,
+  target: Operation,
+): Promise<{ confirmation: Confirmation; bound: Operation[] }> {
   const queue = await context.outbox.list()
   const { strings, labelOf } = context
   const dependants = dependantsOf(target, queue)
-  const isDependant = new Set(dependants)
-  const hasLater = queue.some(
-    (other) =>
-      other.entityId === target.entityId && other.operationId > target.operationId && !isDependant.has(other),
-  )
+  const bound = boundTo(target, dependants)
+  const [isDependant, isBound] = [new Set(dependants), new Set(bound)]
+  const heldBack = dependants.filter((other) => !isBound.has(other))
+  const lane = queue.filter((other) => other.entityId === target.entityId && !isDependant.has(other))
+  const hasLater = lane.some(({ operationId }) => operationId > target.operationId)
+  const isCreate = target.creates ? !target.progress : target.baseRevision === null && lane.length === 1
   const notes = [
-    dependants.length > 0 && { text: strings.cancelDependants, names: dependants.map(labelOf) },
+    isCreate && { text: strings.cancelCreates },
+    bound.length > 0 && { text: strings.cancelBound, names: namesOf(context, bound) },
+    heldBack.length > 0 && { text: strings.cancelDependants, names: namesOf(context, heldBack) },
     hasLater && { text: strings.cancelLater },
   ]
-  return {
+  const confirmation = {
     subject: labelOf(target),
+    operationId: target.operationId,
     title: strings.cancelTitle,
     help: target.mayHaveBeenSent ? strings.cancelSentHelp : strings.cancelHelp,
+    files: await createFiles(context, target),
     notes: notes.filter((note) => note !== false),
-    confirmLabel: strings.cancelConfirm,
+    confirmLabel: bound.length
+      ? strings.cancelAll(formatCount(bound.length + 1, strings))
+      : strings.cancelConfirm,
+    lesserLabel: bound.length ? strings.cancelOnlyThis : undefined,
     keepLabel: strings.cancelKeep,
+  }
+  return { confirmation, bound }
+}
+
+/** Once their parent has gone, a draft's later save may take the place of an earlier one, under a new id. */
+export async function cancelBound(outbox: Outbox, bound: Operation[]): Promise<void> {
+  for (const { operationId } of [...bound].reverse()) {
+    let id: string | undefined = operationId
+    while (id && (await outbox.cancel(id)) === 'too_late') id = (await outbox.receipt(id))?.replacedBy
   }
 }

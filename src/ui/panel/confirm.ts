@@ -1,51 +1,57 @@
+import { type Consequence, createConsequence } from '../consequence.js'
 import type { Context } from '../context.js'
 import { button, element } from '../dom.js'
-import { formatCount } from '../format.js'
 import { createModal, createModalContent } from '../modal.js'
 
-const NAMES_SHOWN = 5
+type Agreement = 'all' | 'lesser' | undefined
 
 export interface Confirmation {
   subject?: string
+  operationId?: string
   title: string
   help: string
-  /** Each is a consequence, with the names of the operations that it concerns. */
-  notes: { text: string; names?: string[] }[]
+  notes: Consequence[]
+  files?: HTMLElement[]
   confirmLabel: string
+  /** For a second button, which agrees to less. */
+  lesserLabel?: string
   keepLabel: string
 }
 
 interface Confirmer {
   node: HTMLDialogElement
-  /** Resolves to whether the person agreed. */
-  ask(confirmation: Confirmation): Promise<boolean>
+  /** Resolves to what the person agreed to, if anything. */
+  ask(confirmation: Confirmation): Promise<Agreement>
 }
 
 export function createConfirmer(context: Context, onFocusLost: () => void): Confirmer {
   const { node, show } = createModal(onFocusLost)
   node.className = 'narrow'
 
-  function createNote({ text, names = [] }: Confirmation['notes'][number]): HTMLElement {
-    const { strings } = context
-    const hidden = names.length - NAMES_SHOWN
-    const lines = names.slice(0, NAMES_SHOWN)
-    if (hidden > 0) lines.push(strings.andMore(formatCount(hidden, strings)))
-    const items = lines.map((line) => element('li', { dir: 'auto' }, line))
-    const list = items.length > 0 && element('ul', { class: 'names' }, ...items)
-    return element('div', { part: 'consequence' }, element('p', {}, text), list)
-  }
-
-  function ask({ notes, confirmLabel, keepLabel, ...words }: Confirmation): Promise<boolean> {
+  function ask({
+    notes,
+    files = [],
+    confirmLabel,
+    lesserLabel,
+    keepLabel,
+    ...words
+  }: Confirmation): Promise<Agreement> {
     return new Promise((resolve) => {
-      function agree(): void {
-        resolve(true)
+      const agree = (agreement: Agreement) => (): void => {
+        resolve(agreement)
         node.close()
       }
-      const keep = button('keep', () => node.close(), keepLabel)
-      const actions = element('div', { class: 'actions' }, keep, button('confirm', agree, confirmLabel))
-      const { locale } = context.strings
-      node.addEventListener('close', () => resolve(false), { once: true })
-      show(createModalContent({ ...words, locale, body: notes.map(createNote), foot: [actions] }))
+      const actions = element(
+        'div',
+        { class: 'actions' },
+        button('keep', () => node.close(), keepLabel),
+        lesserLabel && button('lesser', agree('lesser'), lesserLabel),
+        button('confirm', agree('all'), confirmLabel),
+      )
+      const { strings } = context
+      const body = [...notes.map((note) => createConsequence(note, strings)), ...files]
+      node.addEventListener('close', () => resolve(undefined), { once: true })
+      show(createModalContent({ ...words, locale: strings.locale, body, foot: [actions] }))
     })
   }
   return { node, ask }

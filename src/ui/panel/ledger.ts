@@ -2,7 +2,8 @@ import type { Receipt } from '../../index.js'
 import { type Context, spacedRead } from '../context.js'
 import { button, element, setText } from '../dom.js'
 import { formatTime } from '../format.js'
-import { serverWords } from '../server-words.js'
+import { numberOf } from '../names.js'
+import { serverWords, statusWordsOf } from '../server-words.js'
 import { createRows, type Row } from './rows.js'
 
 const STEP = 20
@@ -25,11 +26,15 @@ function createReceiptRow(context: Context): Row<Receipt> {
     draw(receipt) {
       const time = formatTime(receipt.settledAt, context.strings)
       setText(label, context.labelOf(receipt))
+      label.dataset.number = numberOf(receipt.operationId)
       setText(outcome, context.strings[outcomeOf(receipt)])
       outcome.dataset.tone = receipt.outcome === 'committed' ? 'success' : 'neutral'
       const { response, inDoubt, byPerson } = receipt
       const doubt = byPerson ? context.strings.saidArrived : inDoubt && context.strings.mayHaveArrived
-      const refusal = response && response.status >= 400 && serverWords(response)
+      const refusal =
+        response &&
+        response.status >= 400 &&
+        (serverWords(response) ?? statusWordsOf(response, context.strings))
       setText(detail, [time, doubt, refusal].filter(Boolean).join(' · '))
     },
   }

@@ -2,10 +2,14 @@ import type { Operation } from '../../index.js'
 import type { Context } from '../context.js'
 import { button, element, setText } from '../dom.js'
 import { formatBytes, formatCount, formatTime, formatWait } from '../format.js'
+import { numberOf } from '../names.js'
 import { reviewTitle } from '../review/words.js'
+import { statusWordsOf } from '../server-words.js'
 import type { Strings } from '../strings/strings.js'
 import { reasonsOf } from '../stuck.js'
 import type { Row } from './rows.js'
+
+const LARGE_BYTES = 100_000
 
 export interface OperationActions {
   review(operation: Operation): void
@@ -20,14 +24,21 @@ function stateOf(operation: Operation): 'needsReview' | 'cancelling' | 'stuck' |
 }
 
 function detailOf(operation: Operation, strings: Strings): string {
-  if (operation.review) return reviewTitle(operation, operation.review, strings)
+  const { review, size, progress } = operation
+  if (review)
+    return [reviewTitle(operation, review, strings), statusWordsOf(review.response, strings)]
+      .filter(Boolean)
+      .join(' · ')
   const { lastFailure, nextAttemptAt } = operation
   // A turn that follows another request's end has no time.
   const waitMs =
     operation.status === 'pending' && Number.isFinite(nextAttemptAt) ? nextAttemptAt - Date.now() : 0
+  const awaited = operation.waitingFor?.cause !== 'earlier' && operation.waitingFor?.operationId
   const parts = [
     formatTime(operation.createdAt, strings),
+    size >= LARGE_BYTES && !progress && formatBytes(size, strings),
     ...reasonsOf(operation, strings),
+    awaited && numberOf(awaited),
     waitMs > 0 && strings.nextRetry(formatWait(waitMs, strings)),
     operation.retryCount > 0 && strings.failedAttempts(formatCount(operation.retryCount, strings)),
     lastFailure?.status && `HTTP ${lastFailure.status}`,
@@ -62,6 +73,8 @@ export function createOperationRow(context: Context, actions: OperationActions):
     const name = context.labelOf(operation)
     const needsReview = operation.status === 'needs_review'
     setText(label, name)
+    label.dataset.number = numberOf(operation.operationId)
+    for (const control of [review, cancel]) control.setAttribute('aria-description', label.dataset.number)
     setText(state, strings[stateOf(operation)])
     state.dataset.tone = needsReview || operation.stuck ? 'danger' : 'warning'
     setText(detail, detailOf(operation, strings))

@@ -1,4 +1,6 @@
+import { equal } from '../../core/json.js'
 import { element } from '../dom.js'
+import { withoutLocalIds } from '../names.js'
 import type { Strings } from '../strings/strings.js'
 import { hasTheirs, type LabelledField, textOf } from './fields.js'
 import type { Question } from './question.js'
@@ -25,7 +27,8 @@ function createValue(field: LabelledField, side: Side, sides: Side[], strings: S
   const other = side === 'mine' ? 'theirs' : 'mine'
   const reference = sides.includes('base') ? 'base' : sides.includes(other) ? other : side
   const box = element('div', { class: 'value', part: `value value-${side}`, dir: 'auto' })
-  const shown = (version: unknown): string => field.labelOf(version) ?? textOf(version)
+  const shown = (version: unknown): string =>
+    field.labelOf(version) ?? withoutLocalIds(textOf(version), strings)
   if (shown(value) === '') {
     box.append(element('span', { class: 'note' }, value === '' ? strings.empty : strings.absent))
   } else {
@@ -42,7 +45,8 @@ export function createComparison(
   heading: 'h3' | 'h4' = 'h3',
 ): HTMLElement {
   const sides: Side[] = deletes ? [] : ['mine']
-  if (versions.base !== undefined) sides.unshift('base')
+  if (versions.base !== undefined && !(deletes && hasTheirs(versions) && equal(field.base, field.theirs)))
+    sides.unshift('base')
   if (hasTheirs(versions)) sides.push('theirs')
   const { changedBy, name } = field
   const createSide = (side: Side): HTMLElement =>

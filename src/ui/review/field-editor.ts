@@ -30,6 +30,15 @@ interface Control {
 function createTextControl(field: LabelledField, strings: Strings, onEdit: (edit: Edit) => void): Control {
   const input = element('textarea', { part: 'input', dir: 'auto' })
   let isText: boolean
+  const isOneLine = ![field.base, field.mine, field.theirs].some(
+    (side) => typeof side === 'string' && side.includes('\n'),
+  )
+
+  // It stays a textarea, since a text that has one line so far may need another: Shift+Enter gives that.
+  input.addEventListener('keydown', (event) => {
+    if (event.key === 'Enter' && isText && isOneLine && !event.shiftKey && !event.isComposing)
+      event.preventDefault()
+  })
 
   // Only typing replaces the value: a textarea would change the line endings of a field left alone.
   input.addEventListener('input', () => {

@@ -1,4 +1,4 @@
-import { equal, isObject } from '../../core/json.js'
+import { equal, field as fieldIn, isObject, keysOf } from '../../core/json.js'
 import { diffFields } from '../../index.js'
 import type { Choice, Context } from '../context.js'
 import type { Question } from './question.js'
@@ -24,8 +24,12 @@ export const hasTheirs = ({ theirs }: Question['versions']): boolean =>
 /** The fields that differ. With no other version to compare, all of mine: any of them may be at fault. */
 export function fieldsOf({ versions, deletes, isProposal }: Question): Field[] {
   const { base, mine, serverFields } = versions
-  // For a delete, the person needs to see what has changed since they saw it.
-  if (hasTheirs(versions)) return diffFields(deletes ? { ...versions, mine: base ?? {} } : versions)
+  if (hasTheirs(versions) && deletes) {
+    // The person needs to see what has changed since they saw it; where nothing shows, all that would be lost.
+    const changed = diffFields({ ...versions, mine: base ?? {} })
+    return changed.length ? changed : diffFields({ ...versions, mine: {} })
+  }
+  if (hasTheirs(versions)) return diffFields(versions)
   if (isProposal && base !== undefined && (deletes || mine !== undefined))
     return diffFields({ base, mine: deletes ? {} : mine })
   if (!isObject(mine)) return mine === undefined ? [] : [{ path: [], base, mine }]
@@ -58,6 +62,20 @@ export function withServerFields({ mine, theirs, serverFields = [] }: Question['
   if (!isObject(mine) || !isObject(theirs)) return mine
   const shared = serverFields.filter((key) => Object.hasOwn(mine, key) && Object.hasOwn(theirs, key))
   return { ...mine, ...Object.fromEntries(shared.map((key) => [key, theirs[key]])) }
+}
+
+/** The value with both sides' changes, if each side has some and they are in different fields. */
+export function bothChanges({ versions, canEdit }: Question): unknown {
+  const { base, mine } = versions
+  // A body that shares no field with its base is a wrapping of the app's own.
+  if (!canEdit || !hasTheirs(versions) || !keysOf(base).some((key) => fieldIn(mine, key) !== undefined))
+    return undefined
+  const fields = diffFields(versions)
+  const sides = new Set(fields.map(({ changedBy }) => changedBy))
+  if (sides.has('both') || sides.size < 2) return undefined
+  return fields
+    .filter(({ changedBy }) => changedBy === 'theirs')
+    .reduce((body, { path, theirs }) => withField(body, path, theirs), withServerFields(versions))
 }
 
 export function textOf(value: unknown): string {

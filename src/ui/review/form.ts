@@ -1,13 +1,17 @@
 import { ignore } from '../../core/errors.js'
+import type { Operation } from '../../index.js'
+import { createConsequence } from '../consequence.js'
 import type { Context, Subject } from '../context.js'
 import { button, element, setText } from '../dom.js'
+import { createFiles } from '../files.js'
 import { formatCount, formatFailure } from '../format.js'
 import { createModalContent } from '../modal.js'
+import { namesOf } from '../names.js'
 import type { Strings } from '../strings/strings.js'
 import { createArrival } from './arrival.js'
 import { createComparison } from './comparison.js'
 import { createFieldEditor, type Edits, type FieldEditor } from './field-editor.js'
-import { fieldsOf, hasTheirs, labelled, withField, withServerFields } from './fields.js'
+import { bothChanges, fieldsOf, hasTheirs, labelled, withField, withServerFields } from './fields.js'
 import type { Answer, Question } from './question.js'
 
 function createQuote(caption: string, words: string): HTMLElement {
@@ -29,6 +33,13 @@ function createWaitingNote({ countWaiting }: Question, strings: Strings): HTMLEl
     ignore,
   )
   return note
+}
+
+/** Its room is kept free from the start, so that no button moves when the files come. */
+function createFileBox(context: Context, operation: Operation): HTMLElement {
+  const box = element('div', { class: 'files' })
+  void createFiles(context, operation).then((files) => (files.length ? box.append(...files) : box.remove()))
+  return box
 }
 
 /** The dialog's content: the versions, and the ways out. */
@@ -82,6 +93,24 @@ export function createForm(
     step.body.querySelector('h3')?.focus()
   }
 
+  async function drop(): Promise<void> {
+    const stranded = (await question.listStranded?.().catch(ignore)) ?? []
+    if (!stranded.length) return answer('theirs')
+    const warning = createConsequence(
+      { text: strings.discardCreates, names: namesOf(context, stranded) },
+      strings,
+    )
+    function onBack(): void {
+      actions.replaceChildren(...choices)
+      theirs.focus()
+    }
+    const confirm = button('confirm', () => answer('theirs'), strings.discardAnyway)
+    actions.replaceChildren(warning, button('back', onBack, strings.back), confirm)
+    // Not the button: a second press of Enter would discard what was never read.
+    warning.tabIndex = -1
+    warning.focus()
+  }
+
   function showEditors(): void {
     editors = fields.map(({ field, node }) => {
       const editor = createFieldEditor(field, edits, hasTheirs(versions), {
@@ -123,10 +152,13 @@ export function createForm(
     question.isProposal ? strings.approveEdited : strings.useEdited,
   )
   const arrived = arrival && button('arrived', () => sayArrived(arrival), strings.arrived)
+  const theirs = button('theirs', drop, question.theirsLabel)
+  const both = bothChanges(question)
   const choices = [
     button('later', close, strings.later),
     edit,
-    button('theirs', () => answer('theirs'), question.theirsLabel),
+    ...(both === undefined ? [] : [button('both', () => answer({ body: both }), strings.keepBoth)]),
+    theirs,
     ...(question.mineLabel ? [button('mine', () => answer('mine'), question.mineLabel)] : []),
     ...(arrived ? [arrived] : []),
   ]
@@ -137,13 +169,15 @@ export function createForm(
   const node = createModalContent({
     locale: strings.locale,
     subject: context.labelOf(subject),
+    operationId: subject.operationId,
     title,
-    help,
+    help: both === undefined ? help : strings.sentences([help, strings.keepBothHelp]),
     body: [
       createWaitingNote(question, strings),
       serverWords !== undefined && createQuote(strings.serverSaid, serverWords),
       developerWords !== undefined && createDeveloperNote(strings.forSupport, developerWords),
       isSame && element('p', { class: 'note' }, strings.noDifference),
+      question.withFiles && createFileBox(context, question.withFiles),
       compared,
     ],
     foot: [failure, actions],

@@ -1,4 +1,4 @@
-import type { RequestEdit, Review } from '../../index.js'
+import type { Operation, RequestEdit, Review } from '../../index.js'
 
 export type Answer = 'mine' | 'theirs' | RequestEdit
 
@@ -21,6 +21,10 @@ export interface Question {
   theirsLabel: string
   /** The person may say that it arrived. For a create other than an upload, they then pick its record. */
   arrival?: { operationId: string; isCreate: boolean; answer(id?: string | number): Promise<unknown> }
+  /** The operation, if it may carry files. */
+  withFiles?: Operation
+  /** The writes that could not be sent if this one were dropped. */
+  listStranded?(): Promise<Operation[]>
   /** How many writes wait for the answer. Absent where none can. */
   countWaiting?(): Promise<number>
   answer(resolution: Answer): Promise<unknown>

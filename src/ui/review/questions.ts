@@ -8,7 +8,7 @@ import {
   type Review,
 } from '../../index.js'
 import type { Strings } from '../strings/strings.js'
-import { waitingBehind } from '../waiting.js'
+import { dependantsOf, waitingBehind } from '../waiting.js'
 import { withField } from './fields.js'
 import type { Question, ReviewQuestion } from './question.js'
 import { developerWordsOf, reviewAdvice, reviewTitle, serverWordsOf } from './words.js'
@@ -57,6 +57,7 @@ export function reviewQuestion(
   const [mineLabel, theirsLabel] = labelsOf(operation, review, strings)
   const help = [
     strings.causes[cause],
+    review.response?.status === 413 && strings.tooLarge,
     deletes && review.reason !== 'conflict' && strings.mineDeletes,
     ...reviewAdvice(operation, review, strings),
     !!operation.lacksId && strings.cannotSendAgain,
@@ -79,6 +80,8 @@ export function reviewQuestion(
             answer: (id) => outbox.resolve(operationId, { arrived: true, id }),
           }
         : undefined,
+    withFiles: operation.progress || (operation.size > 0 && mine === undefined) ? operation : undefined,
+    listStranded: operation.creates ? async () => dependantsOf(operation, await outbox.list()) : undefined,
     countWaiting:
       pending + sending + needsReview > 1
         ? async () => waitingBehind(operation, await outbox.list()).length

@@ -52,7 +52,8 @@ export function reviewAdvice({ method }: Operation, review: Review, strings: Str
 export function serverWordsOf({ cause, response }: Review): string | undefined {
   // The body of any other success is a record, and explains nothing.
   const holdsFailure = cause === 'partial' || cause === 'task_failed'
-  return response && (response.status >= 400 || holdsFailure) ? serverWords(response) : undefined
+  if (!response || (response.status < 400 && !holdsFailure)) return undefined
+  return serverWords(response) ?? (cause === 'refused' ? `HTTP ${response.status}` : undefined)
 }
 
 export function developerWordsOf({ cause, explanation }: Review): string | undefined {

@@ -51,6 +51,10 @@ export interface Strings {
   cancelSentHelp: string
   cancelDependants: string
   cancelLater: string
+  cancelCreates: string
+  cancelBound: string
+  cancelAll(count: string): string
+  cancelOnlyThis: string
   cancelConfirm: string
   cancelKeep: string
   andMore(count: string): string
@@ -64,6 +68,12 @@ export interface Strings {
   sentAgain(count: string): string
   failure(message: string): string
 
+  untitled: string
+  /** Stands in for a local id. */
+  newItem: string
+  saveFile: string
+  /** For a 413, which a proxy gives with no words. */
+  tooLarge: string
   waiting: string
   sending: string
   cancelling: string
@@ -113,6 +123,10 @@ export interface Strings {
   changedByMine: string
   changedByTheirs: string
   changedByBoth: string
+  keepBoth: string
+  keepBothHelp: string
+  discardCreates: string
+  discardAnyway: string
   keepMine: string
   takeTheirs: string
   sendAgain: string

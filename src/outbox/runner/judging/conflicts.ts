@@ -31,12 +31,16 @@ export async function withoutReview(sending: Sending, conflict: Review): Promise
     if (showsResult({ ...saved, base: parseJson(sending.payload.baseValue) }, theirs, settings.serverFields))
       return { merged: undefined, conflict }
   }
+  if ((operation.merges ?? 0) >= MAX_MERGES) return
+  const write = writeOf(sending)
+  // Where somebody else has made the same change, there is nothing to choose between.
+  const isSame = base.revision !== undefined && showsResult(write, theirs, settings.serverFields)
   // Only the draft can make the body for a merged value that it wraps.
-  if (operation.onConflict !== 'merge' || operation.wrapped || (operation.merges ?? 0) >= MAX_MERGES) return
-  const body = await mergedBody(sending, theirs)
+  if (!isSame && (operation.onConflict !== 'merge' || operation.wrapped)) return
+  const body = isSame ? write.value : await mergedBody(sending, theirs)
   if (body === undefined) return
   // Where the merge adds nothing, the saves behind this one have seen its result, and follow it.
-  const keepsBody = equal(body, writeOf(sending).value)
+  const keepsBody = equal(body, write.value)
   const again = { ...operation, key: undefined, payload: {} }
   const merged = keepsBody ? { ...again, keepsBody } : await refreeze(sending.courier, again, { body })
   return { merged, conflict }
