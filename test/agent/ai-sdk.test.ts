@@ -1,29 +1,8 @@
 import { jsonSchema, lastAssistantMessageIsCompleteWithToolCalls } from 'ai'
 import { chats, createChatTransport } from 'holdpost/ai-sdk'
 import { describe, expect, test, vi } from 'vitest'
-import { deviceFor } from '../outbox/rig.js'
-import { Chat, chatOn, linesOf, modelServer } from './chat-rig.js'
-
-function chatRig(responseOptions = {}, tools = undefined) {
-  const { runs, answer } = modelServer(responseOptions, tools)
-  const link = { answer, get: () => new Response(null, { status: 404 }), bodies: [] }
-  const device = deviceFor(async (request) => {
-    if (request.method !== 'POST') return link.get()
-    link.bodies.push(await request.clone().text())
-    return link.answer(request)
-  })
-  /** Lets time pass until the check holds. */
-  const eventually = (check) =>
-    vi.waitFor(() => device.clock.advance(50).then(check), { interval: 1, timeout: 10_000 })
-  return {
-    ...{ device, runs, link, answer, eventually },
-    outbox: device.open(),
-    run: (index) => eventually(() => expect(runs.length).toBeGreaterThan(index)).then(() => runs[index]),
-    shows: (chat, lines) => eventually(() => expect(linesOf(chat.messages)).toEqual(lines)),
-    is: (chat, status) => eventually(() => expect(chat.status).toBe(status)),
-    holds: (outbox, count) => eventually(async () => expect(await outbox.list()).toHaveLength(count)),
-  }
-}
+import { Chat, chatOn, linesOf } from './chat-rig.js'
+import { chatRig } from './transport-rig.js'
 
 const TWO_TURNS = ['user: one', 'assistant: A', 'user: two', 'assistant: B']
 
@@ -105,10 +84,10 @@ describe('after a reload', () => {
     ;(await rig.run(1)).end('B')
     await rig.eventually(async () => expect((await worker.receipts())[1].response.stream).toBe('done'))
     expect(rig.runs[1].history).toEqual(TWO_TURNS.slice(0, 3))
-    await rig.shows(chatOn(plain), TWO_TURNS)
     // The app's server keeps answers under ids of its own.
     const saved = { id: 'saved', role: 'assistant', parts: [{ type: 'text', text: 'A' }] }
     await rig.shows(chatOn(plain, { messages: [one, saved] }), TWO_TURNS)
+    await rig.shows(chatOn(plain), TWO_TURNS)
   })
 
   test('a message typed at once goes behind the stored ones', async () => {

@@ -24,15 +24,17 @@ export class Chat extends AbstractChat<never> {
   }
 }
 
-export function chatOn(outbox, init = {}, options = {}) {
+export function chatOn(outbox, { fetchedAt, ...init } = {}, options = {}) {
   const transport = createChatTransport(outbox, options)
   const chat = new Chat({ transport, ...init })
-  transport.connect(chat)
+  chat.disconnect = transport.connect(chat, { fetchedAt })
   return chat
 }
 
 const textOf = (parts) =>
   parts.map((part) => part.text ?? (part.toolCallId ? `<${part.state ?? part.type}>` : '')).join('')
+
+export const said = (role, id, text = id) => ({ id, role, parts: [{ type: 'text', text }] })
 
 /** A chat's messages, or a model's prompt, as lines. */
 export const linesOf = (messages) =>
@@ -65,8 +67,14 @@ export function modelServer(responseOptions = {}, tools = undefined) {
               controller.enqueue({ type: 'text-end', id: 't' })
               finish('stop')
             },
-            callTool(toolName) {
-              controller.enqueue({ type: 'tool-call', toolCallId: 'call', toolName, input: '{}' })
+            callTool(...names) {
+              for (const toolName of names)
+                controller.enqueue({
+                  type: 'tool-call',
+                  toolCallId: `${toolName}-${runs.indexOf(run)}`,
+                  toolName,
+                  input: '{}',
+                })
               finish('tool-calls')
             },
           }

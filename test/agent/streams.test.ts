@@ -146,6 +146,13 @@ test('a streamed answer that the app takes for lost is let go, and the doubt is 
   expect([answers[0].isCancelled, outbox.status.needsReview]).toEqual([true, 1])
 })
 
+test.each(['retry', 'sign_in'])('a streamed answer that the app takes for %s is let go', async (verdict) => {
+  const { outbox, answers, pass } = chatRig(undefined, { classify: () => verdict })
+  await outbox.submit(message('a'))
+  await pass()
+  expect(answers).toMatchObject([{ isCancelled: true }])
+})
+
 test('an endless stream is read no further than 4 MiB ahead of its caller, and no more is kept', async () => {
   const MIB = 2 ** 20
   let given = 0

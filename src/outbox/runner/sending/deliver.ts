@@ -1,6 +1,6 @@
 import { isWithin } from '../../../core/backoff.js'
 import { readBackOf } from '../../../core/dialects.js'
-import type { HoldpostError } from '../../../core/errors.js'
+import { type HoldpostError, ignore } from '../../../core/errors.js'
 import { isBody } from '../../../core/readiness.js'
 import type { Payload } from '../../../core/records.js'
 import { UNREADABLE } from '../../../core/reviews.js'
@@ -11,7 +11,7 @@ import { exchange, NoReply } from '../../guard/exchange.js'
 import { sendToApp } from '../../guard/missing.js'
 import { type Demands, HeldBack } from '../../guard/session.js'
 import { whileOriginLives } from '../../guard/silence.js'
-import type { HttpRequest } from '../../ports.js'
+import type { HttpRequest, TransportReply } from '../../ports.js'
 import type { Database } from '../../store/database.js'
 import { keyStillHolds } from '../choosing/prepare.js'
 import type { Flight, Outgoing, Verdict } from '../flights.js'
@@ -154,7 +154,10 @@ export async function deliver(
     if (first.operation.isForm && callers.get(first.operation.operationId)?.isLive)
       request.redirect = 'manual'
     const reply = await send(request, first.operation.size, writeDemands)
-    return { verdicts: [await judgeReply(sending, reply)] }
+    const verdict = await judgeReply(sending, reply)
+    if (!('ending' in verdict) || verdict.ending.outcome !== 'committed')
+      (reply as TransportReply).live?.cancel().catch(ignore)
+    return { verdicts: [verdict] }
   } catch (error) {
     return { verdicts: [await judgeFailure(sending, error)] }
   }

@@ -1,15 +1,9 @@
-import { ignore } from '../../../core/errors.js'
 import type { TransportReply } from '../../ports.js'
 import type { Callers } from '../callers.js'
 import type { Verdict } from '../flights.js'
 import { type Streamed, StreamKeeper } from './stream-keeper.js'
 
 type StreamParts = ConstructorParameters<typeof StreamKeeper>[0] & { callers: Callers }
-
-function withoutStream({ live, ...reply }: TransportReply): TransportReply {
-  live?.cancel().catch(ignore)
-  return reply
-}
 
 /** The streamed replies that this outbox is reading. */
 export class Streams {
@@ -22,15 +16,14 @@ export class Streams {
 
   /** Takes the body out of a verdict on a streamed reply. A caller gets it at once, before the receipt is stored. */
   takeOver(write: Streamed, verdict: Verdict): void {
-    // What the app's `classify` takes for lost keeps its answer for a caller, and a stream cannot be stored.
-    if ('answer' in verdict && verdict.answer) verdict.answer = withoutStream(verdict.answer)
+    // A stream cannot be stored. `deliver` has cancelled any that is not a commit's.
+    if ('answer' in verdict && verdict.answer)
+      verdict.answer = { ...verdict.answer, live: undefined } as TransportReply
     const holder = 'ending' in verdict ? verdict.ending : 'review' in verdict ? verdict.review : undefined
     const { live: source, ...response } = (holder?.response ?? {}) as TransportReply
     if (!holder || !source) return
-    if (!('outcome' in holder) || holder.outcome !== 'committed') {
-      holder.response = withoutStream(holder.response as TransportReply)
-      return
-    }
+    holder.response = response
+    if (!('outcome' in holder) || holder.outcome !== 'committed') return
     holder.response = { ...response, stream: 'open' }
     const caller = this.#parts.callers.get(write.operationId)
     const { live } = this.keep(write, source, !!caller)
