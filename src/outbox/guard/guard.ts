@@ -163,8 +163,9 @@ export class Guard {
       stopTimer()
       if (finding.shows === 'down' && !(await this.#anyAnswers(witnesses))) this.#goOffline(finding)
       else {
-        // The link may have come back only just before the witness answered.
-        if (finding.shows === 'down' && !wasOnline) finding = await prober.ask(url)
+        // The link may have come back only just before the witness answered, or a sign-in come after the probe left.
+        if (finding.shows === 'down' ? !wasOnline : finding.shows !== 'up' && this.#hurried)
+          finding = await prober.ask(url)
         if (finding.shows !== 'down') this.#reached(origin)
         // A write that is led to another site gets no reply, so tabs that skipped the probe would never learn why.
         if (finding.shows === 'redirect') this.#suspects.add(origin)

@@ -11,6 +11,8 @@ import { exchange, type Network, NoReply } from './exchange.js'
 import type { Routes } from './routes.js'
 
 const PROBE_TIMEOUT_MS = 10_000
+// A page and its worker may name different URLs, and a URL may change with every load.
+const MAX_TRUSTED = 9
 
 interface ProberParts extends Network {
   ports: Network['ports'] & Pick<Ports, 'uuid'>
@@ -109,15 +111,12 @@ export class Prober {
 
   /** Gives whether the URL has ever answered as it should, on this device. */
   async #note(url: string, isWell: boolean): Promise<boolean> {
-    const { database, settings } = this.#parts
     if (this.#trusted.get(url)) return true
     this.#trusted.set(url, isWell)
     if (!isWell) return this.#isOnRecord(url)
-    const named = [settings.endpoint, settings.probe]
-    database
+    this.#parts.database
       .writeIfRoom(({ meta }) => {
-        if (!meta.trusted?.includes(url))
-          meta.trusted = [...(meta.trusted ?? []).filter((other) => named.includes(other)), url]
+        meta.trusted = [...new Set(meta.trusted).add(url)].slice(-MAX_TRUSTED)
       })
       .catch(ignore)
     return true

@@ -274,3 +274,20 @@ test('a success at one origin says nothing of the session at another', async () 
   await elapse(HOUR)
   expect(await fate(held)).toBe('waiting')
 })
+
+test.each([401, 403])("a probe's %i that left before the sign-in asks for no second one", async (status) => {
+  const { app, link, device, outbox, texts } = await holdpostRig()
+  let arrive = (_: Response) => {}
+  link.through = () => new Promise((resolve) => (arrive = resolve))
+  await outbox.submit({ entityId: 'a', method: 'POST', url: '/api/counters/1', body: { text: 'a' } })
+  await device.clock.advance(100)
+  link.through = app.fetch
+  await outbox.resume()
+  const asked: boolean[] = []
+  outbox.subscribe(({ status }) => asked.push(status.needsSignIn))
+  arrive(answer(status))
+  await device.clock.advance(MINUTE)
+  expect(asked).not.toContain(true)
+  await outbox.flush()
+  expect(await texts()).toEqual(['a'])
+})
