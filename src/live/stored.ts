@@ -14,7 +14,7 @@ export interface StoredQuery<Snapshot, Options> {
   read(options: Options, previous: Snapshot): Promise<Snapshot>
   /** Whether a snapshot shows nothing new. By default all their data is compared. */
   isSame?(previous: Snapshot, next: Snapshot): boolean
-  /** After a read it rests for twice as long, so that a burst of writes does not wait for a read after each. */
+  /** After a read it rests three times as long, so that a burst of writes does not wait for a read after each. */
   rests?: boolean
   /** Whether it shows what is typed in drafts. */
   showsDrafts?: boolean
@@ -23,7 +23,7 @@ export interface StoredQuery<Snapshot, Options> {
 }
 
 // A burst of changes waits at most this long for the next look at the storage.
-const MAX_REST_MS = 100
+const MAX_REST_MS = 300
 
 /** Keeps a read from the device's storage current. */
 export function followStored<Snapshot, Options>(
@@ -48,7 +48,7 @@ export function followStored<Snapshot, Options>(
       const beganAt = now()
       await subject.learnServerIds()
       const next = await query.read(options, snapshot)
-      if (query.rests) restsUntil = now() + 2 * (now() - beganAt)
+      if (query.rests) restsUntil = now() + 3 * (now() - beganAt)
       if (!failure && isSame(snapshot, next)) return
       snapshot = next
       failure = undefined
