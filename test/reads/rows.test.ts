@@ -205,13 +205,14 @@ describe('a row whose record was read later', () => {
 
   test('does not step back when pruning has advanced the list alone', async () => {
     const { outbox, commit } = jobsRig({ ledger: { maxReceipts: 2 } })
-    await readList(outbox, versioned())
+    await readList(outbox, jobs())
     await commit(write('PATCH', 2, { title: 'Pruned' }))
     await readEntity(outbox, job(1))
     await commit(write('PATCH', 3, {}))
     await commit(write('PATCH', 1, { title: 'Saved' }))
     expect((await outbox.receipts()).map(({ entityId }) => entityId)).toEqual(['job/3', 'job/1'])
-    expect((await offline(outbox)).rows.map(({ value }) => value.title)).toEqual(['Saved', 'Pruned'])
+    const { rows } = await readList(outbox, jobs('', { deviceOnly: true }))
+    expect(rows.map(({ value }) => value.title)).toEqual(['Saved', 'Pruned'])
   })
 
   test('goes with the record, in a live list too', async () => {
