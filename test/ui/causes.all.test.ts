@@ -23,7 +23,7 @@ test('a write whose parent was discarded does not blame the server, and can be s
   await page.evaluate(async () => save(2, { text: 'child' }, { dependsOn: (await save(1)).operationId }))
   await expect
     .poll(() => details(page))
-    .toEqual([en.rejectedTitle, expect.stringContaining('Waits for another change')])
+    .toEqual([`${en.rejectedTitle} · HTTP 422`, expect.stringContaining('Waits for another change')])
   await click(page, part('review'))
   await click(page, part('theirs'))
   await click(page, part('review', '[aria-label$="note/2"]'))

@@ -206,6 +206,24 @@ describe.each(LANGUAGES)('in $language', ({ language, strings }) => {
     await said(inDialog('#help')).toEqual([expect.stringContaining(strings.tooLarge)])
   })
 
+  test('what only waits for the import is not cancelled with the upload', async () => {
+    const { page, said } = await openPanel()
+    await page.evaluate(async () => {
+      const files = createOutbox({ name: 'files', user: null, capabilities: [uploads] })
+      files.pause()
+      panel.outbox = files
+      const post = (entityId, more) => files.submit({ entityId, method: 'POST', url: '/jobs', ...more })
+      const { fileUrl } = await upload(files, { url: '/files', file: new Blob(['text']) })
+      const { operationId } = await post('import', { body: { fileUrl } })
+      await post('search', { dependsOn: operationId })
+    })
+    await said(part('operation')).toHaveLength(3)
+    await click(page, part('cancel'))
+    await click(page, part('confirm'))
+    await said(part('message')).toEqual([expect.stringContaining(strings.cancelDone)])
+    await said(part('operation', ' .label')).toEqual(['search'])
+  })
+
   test.each(['confirm', 'lesser'])(
     'cancelling an upload takes its import along, or not (%s)',
     async (choice) => {

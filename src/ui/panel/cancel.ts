@@ -19,10 +19,12 @@ export function cancelAnswerIn({ outcome, inDoubt }: Receipt): keyof typeof CANC
   return inDoubt ? 'unknown' : 'cancelled'
 }
 
-/** The dependants that go with it: all that an upload is for, and the later saves of a new record. */
+/** The dependants that go with it: what an upload is for, and the later saves of a new record. */
 function boundTo(target: Operation, dependants: Operation[]): Operation[] {
   if (!target.creates) return []
-  return target.progress ? dependants : dependants.filter(({ entityId }) => entityId === target.entityId)
+  return dependants.filter(({ entityId, dependsOn }) =>
+    target.progress ? dependsOn?.includes(target.operationId) : entityId === target.entityId,
+  )
 }
 
 /**
