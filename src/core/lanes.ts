@@ -49,6 +49,10 @@ export function isSignedOut(held: Meta['held']): boolean {
   return (held['sign-in'] ?? 0) > 1
 }
 
+export function wasTurnedAway({ attempts }: Lane): boolean {
+  return Object.values(attempts).some(({ lapse }) => lapse)
+}
+
 export function isStuck(attempt: Attempt | undefined): boolean {
   return !!(attempt?.stuck || attempt?.lacksCreator) && !attempt.review
 }

@@ -25,14 +25,12 @@ export function raiseSession(meta: Sessions, url: string, shows: 'lapsed' | 'sig
   return count
 }
 
-/** Whether a success of a request that left at this count would be the first sign of life since a lapse or a sign-in. */
-export function wouldProveSession(meta: Sessions, url: string, leftAt: number): boolean {
+/** Takes in a success of a request that left at this count. Gives whether it is the first sign of life since a lapse or a sign-in. */
+export function proveSession(meta: Sessions, url: string, leftAt: number): boolean {
   const { count, shows } = sessionAt(meta, url)
-  return shows !== 'alive' && count === leftAt
-}
-
-export function proveSession(meta: Sessions, url: string): void {
-  store(meta, url, { count: sessionAt(meta, url).count, shows: 'alive' })
+  const isNews = shows !== 'alive' && count === leftAt
+  if (isNews) store(meta, url, { count, shows: 'alive' })
+  return isNews
 }
 
 /** Whether the lapse that a request met has ended since the request left. */

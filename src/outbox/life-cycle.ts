@@ -148,6 +148,7 @@ export class LifeCycle {
     if (message.resumed) {
       notifier.pausedHere = false
       session.setRefused(false)
+      guard.hurry()
     }
     // One tab's traffic shows the link to the tabs that send nothing.
     if (link === 'offline') guard.doubt(link)

@@ -21,7 +21,7 @@ const ALLOWED = {
   react: ['live', 'index', 'agent', 'react', 'ui'],
   vue: ['live', 'index', 'agent', 'vue', 'ui'],
   svelte: ['live', 'index', 'agent', 'svelte'],
-  agent: ['outbox', 'core'],
+  agent: ['protocol', 'outbox', 'core'],
   uploads: ['outbox', 'core'],
   ui: ['index', 'agent', 'outbox', 'core'],
   server: ['protocol', 'node:', 'better-sqlite3', 'pg', 'express', 'fastify'],

@@ -4,6 +4,8 @@ import { findRoute, isUnderPrefix, type Manifest, type WrappedRoute } from '../.
 import type { Clock } from '../ports.js'
 
 const MANIFEST_LIFE_MS = 300_000
+// A proxy with no back end looks like a server with no endpoint, so that finding must not outlast a deploy.
+const ABSENCE_LIFE_MS = 10_000
 
 /** What a Holdpost server's manifest vouches for. */
 export class Routes {
@@ -37,7 +39,8 @@ export class Routes {
   }
 
   lacksManifest(url: string): boolean {
-    return !isWithin(this.#readAt, MANIFEST_LIFE_MS, this.#clock.now()) && this.isEndpointOrigin(url)
+    const lifeMs = this.manifest ? MANIFEST_LIFE_MS : ABSENCE_LIFE_MS
+    return !isWithin(this.#readAt, lifeMs, this.#clock.now()) && this.isEndpointOrigin(url)
   }
 
   wrapped(method: string, url: string): WrappedRoute | undefined {

@@ -1,7 +1,7 @@
 import { attemptOf, hold, NEVER } from '../../core/lanes.js'
 import type { Lane, Lapse } from '../../core/records.js'
 import type { Retry } from '../../core/retry.js'
-import { livesSince, proveSession, raiseSession, wouldProveSession } from '../../core/session.js'
+import { livesSince, proveSession, raiseSession } from '../../core/session.js'
 import type { Transaction } from '../store/transaction.js'
 import type { Outgoing } from './flights.js'
 
@@ -38,7 +38,5 @@ export function noteSignIn(tx: Transaction): Promise<void> {
 }
 
 export async function noteSuccess(tx: Transaction, { url, sessionCount }: Outgoing): Promise<void> {
-  if (!wouldProveSession(tx.meta, url, sessionCount)) return
-  proveSession(tx.meta, url)
-  await releaseSignInHold(tx)
+  if (proveSession(tx.meta, url, sessionCount)) await releaseSignInHold(tx)
 }

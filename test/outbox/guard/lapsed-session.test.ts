@@ -291,3 +291,17 @@ test.each([401, 403])("a probe's %i that left before the sign-in asks for no sec
   await outbox.flush()
   expect(await texts()).toEqual(['a'])
 })
+
+test('a write that was turned away goes last, so that a second lapse meets the others first', async () => {
+  const { outbox, onWrites, send, elapse } = memoryRig({ concurrency: 1 })
+  let writesLeft = 0
+  onWrites(() => (writesLeft-- > 0 ? undefined : answer(401)))
+  for (let n = 0; n < 2; n++) await send('PUT', `/notes/${n}`, {})
+  await elapse(MINUTE)
+  writesLeft = 1
+  outbox.pause()
+  for (let n = 2; n < 6; n++) await send('PUT', `/notes/${n}`, {})
+  outbox.resume()
+  await elapse(MINUTE)
+  expect(outbox.status).toMatchObject({ needsSignIn: true, pending: 5, needsReview: 0 })
+})

@@ -154,3 +154,16 @@ describe('a probe URL that answers only GET, as in FastAPI or under @api_view', 
     expect(await fate(id)).toBe('committed')
   })
 })
+
+test('an endpoint that was missing is asked again within a minute', async () => {
+  const { app, link, device } = await holdpostRig()
+  link.through = () => answer(404)
+  const outbox = device.open({ user: 'ann' })
+  await outbox.submit({ entityId: 'a', method: 'POST', url: '/api/counters/1', body: { text: 'a' } })
+  await device.clock.advance(1000)
+  expect(outbox.status.problem).toContain('No Holdpost endpoint answered')
+  link.through = app.fetch
+  await device.clock.advance(MINUTE)
+  await outbox.flush()
+  expect(outbox.status.problem ?? '').not.toContain('No Holdpost endpoint answered')
+})

@@ -1,3 +1,4 @@
+import { wasTurnedAway } from '../../../core/lanes.js'
 import type { Lane, LaneState } from '../../../core/records.js'
 import type { Transaction } from '../../store/transaction.js'
 import type { Outgoing } from '../flights.js'
@@ -33,6 +34,7 @@ export async function gatherBatch(
   const spare = room - wanted
   for (const lane of await tx.lanes.inState(batch.state, Math.min(wanted, MAX_BATCH_LANES))) {
     if (room <= spare || lane.dueAt > tx.time.now) break
+    if (wasTurnedAway(lane)) continue
     // The rest of a lane that is split waits a round trip, so a short one goes whole in the next batch.
     if (reads.length && lane.size > room && lane.size <= batch.size / 2) break
     reads.push(batchableRun(tx, preparer, lane, Math.min(room, lane.size), batch.busy))

@@ -2,7 +2,6 @@ import { attemptOf, hold, park } from '../../../core/lanes.js'
 import { isPaced, scopesOf } from '../../../core/pace.js'
 import type { Lane } from '../../../core/records.js'
 import { heldBack } from '../../../core/reviews.js'
-import { wouldProveSession } from '../../../core/session.js'
 import { closesCycle } from '../../ledger/dependencies.js'
 import { endAbandonedStreams, isReservedForAsker } from '../../ledger/streams.js'
 import { parkInReview } from '../../queue/shown-reviews.js'
@@ -89,8 +88,7 @@ async function fill(tx: Transaction, claimant: Claimant, capacity: Capacity, pla
     capabilities: claimant.settings.capabilities,
   }
   const occupy = ({ items, isUpload }: Flight): void => {
-    const [{ url, sessionCount }] = items as [Outgoing]
-    turn.awaitsProof ||= !isUpload && wouldProveSession(tx.meta, url, sessionCount)
+    turn.isSending ||= !isUpload
     if (Object.keys(tx.meta.paces).length)
       for (const scope of items.flatMap(({ url }) => scopesOf(url))) turn.busy.add(scope)
   }

@@ -1,16 +1,19 @@
-import { isSignedOut, NEVER } from '../../../core/lanes.js'
+import { isSignedOut, NEVER, wasTurnedAway } from '../../../core/lanes.js'
 import { paceHolding } from '../../../core/pace.js'
 import { type AddedCapabilities, isCapableOf } from '../../../core/readiness.js'
 import type { Hold, Lane, LaneState, OperationRecord } from '../../../core/records.js'
 import type { Transaction } from '../../store/transaction.js'
+
+// A lapse marks only the requests that were in flight.
+const MAX_TURNED_AWAY = 50
 
 export interface Turn {
   uploadSlots: number
   /** The URLs and origins with a request in flight. */
   busy: Set<string>
   isProbing: boolean
-  /** A write is in flight whose success would show that the session lives. */
-  awaitsProof?: boolean
+  /** A write that is no upload is in flight. */
+  isSending?: boolean
   capabilities: AddedCapabilities
 }
 
@@ -39,17 +42,18 @@ export async function nextLane(tx: Transaction, turn: Turn): Promise<Lane | numb
   )
   const states: LaneState[] = isSignedOut(held) ? ['sign-in'] : [...holds, 'ready']
   let wakeAt = Infinity
-  // One that was turned away goes last, and waits for another's success to tell that it alone is.
+  // A lane that was turned away goes last and alone, so that the others show first whether the session lives.
   let turnedAway: Lane | undefined
   for (const state of states) {
     const liftAt = state === 'ready' ? 0 : liftsAt(tx, state as Hold, turn)
-    const [lane] = liftAt ? [] : await tx.lanes.inState(state, 1)
-    if (lane && lane.dueAt <= tx.time.now) {
-      if (!Object.values(lane.attempts).some(({ lapse }) => lapse)) return lane
-      if (turn.awaitsProof) continue
-      if (!turnedAway || lane.dueAt < turnedAway.dueAt) turnedAway = lane
+    let lanes = liftAt ? [] : await tx.lanes.inState(state, 1)
+    if (lanes.some(wasTurnedAway)) lanes = await tx.lanes.inState(state, MAX_TURNED_AWAY)
+    wakeAt = Math.min(wakeAt, liftAt || Infinity)
+    for (const lane of lanes) {
+      if (lane.dueAt > tx.time.now) wakeAt = Math.min(wakeAt, lane.dueAt)
+      else if (!wasTurnedAway(lane)) return lane
+      else if (!turn.isSending && lane.dueAt < (turnedAway?.dueAt ?? Infinity)) turnedAway = lane
     }
-    wakeAt = Math.min(wakeAt, lane?.dueAt ?? (liftAt || Infinity))
   }
   return turnedAway ?? (wakeAt < NEVER ? wakeAt : Infinity)
 }
