@@ -12,6 +12,9 @@ const PARAMETER = /(^|[?&#])([^\s=?&#"]{1,200})=([^&#\n]+)/g
 const ARGUMENT = /\b(\w{1,64})\s*:\s*\$(\w+)/g
 /** The answer to a secret may hold a token under any name, and a short secret can be guessed from its hash. */
 const TELLTALES = ['response', 'payloadHash']
+/** These hold the server's words, in which a field's error reads `password: …`. */
+const SERVER_WORDS = ['explanation', 'lastError', 'conflictReason']
+const FIELD_ERROR = /(\w{1,64}): /g
 
 interface Context {
   inSignIn: boolean
@@ -27,12 +30,13 @@ export function withoutSecrets(record: object): unknown {
   const inSignIn = isSignIn(path, typeof request === 'string' ? request : `${field(request, 'query')}`)
   // A receipt keeps no multipart body, so there only the path tells of a secret.
   const hasSecret = inSignIn || toJson([url, request], { inSignIn, hidden: [] }).includes(BLANK)
-  return JSON.parse(toJson(record, { inSignIn, hidden: hasSecret ? TELLTALES : [] }))
+  return JSON.parse(toJson(record, { inSignIn, hidden: hasSecret ? [...TELLTALES, ...SERVER_WORDS] : [] }))
 }
 
 function toJson(data: unknown, context: Context): string {
   return JSON.stringify(data, (name, value) => {
     if (isBlanked(name, value, context)) return BLANK
+    if (SERVER_WORDS.includes(name) && namesSecret(`${value}`, context)) return BLANK
     if (typeof value === 'string') return name === 'base64' ? value : blankText(value, context)
     if (value instanceof ArrayBuffer) return holdsSecret(value, context) ? BLANK : { base64: base64Of(value) }
     return isObject(value) ? blankByNeighbours(value, context) : value
@@ -42,6 +46,10 @@ function toJson(data: unknown, context: Context): string {
 function isBlanked(name: string, value: unknown, { inSignIn, hidden }: Context): boolean {
   const isSecret = isSecretField(name, inSignIn) || CREDENTIAL.test(name) || hidden.includes(name)
   return isSecret && !!value && value !== true
+}
+
+function namesSecret(words: string, context: Context): boolean {
+  return [...words.matchAll(FIELD_ERROR)].some(([, name = '']) => isBlanked(name, words, context))
 }
 
 /** For the secrets whose own name does not give them away. */

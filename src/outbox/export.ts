@@ -5,7 +5,11 @@ import type { Outbox } from './api.js'
 export async function exportQueue(outbox: Outbox): Promise<string> {
   // In this order, what moves on in between appears twice instead of never.
   const drafts = await outbox.drafts()
-  const operations = (await outbox.list({ withBodies: true })).map(({ value, ...operation }) => operation)
+  // A wait's explanation can quote the answer to another write, which may hold that one's secret.
+  const operations = (await outbox.list({ withBodies: true })).map(({ value, waitingFor, ...operation }) => ({
+    ...operation,
+    waitingFor: waitingFor && { ...waitingFor, explanation: undefined },
+  }))
   const receipts = await outbox.receipts()
   const exported = {
     exportedAt: new Date(),

@@ -84,3 +84,16 @@ test('the base64 of a file is not read as a form with a secret', async () => {
     { body: expect.stringContaining(long) },
   ])
 })
+
+test.each([
+  ['quotes the secret that was sent', { password: SECRET }, { detail: `${SECRET} is too short` }],
+  ['names a secret field', {}, { apiKey: [SECRET] }],
+])('a refusal that %s is blanked, also for the write behind it', async (_, body, refusal) => {
+  const { outbox, send, nextWrites } = memoryRig()
+  nextWrites(() => Response.json(refusal, { status: 422 }))
+  await send('POST', '/a', body)
+  await send('POST', '/a', {})
+  await outbox.flush()
+  expect(JSON.stringify((await outbox.list())[1])).toContain(SECRET)
+  expect(await exportQueue(outbox)).not.toContain(SECRET)
+})
