@@ -13,15 +13,15 @@ export const AGENT_BUGS = {
     scenario,
     check: 'proposals',
     file: 'src/agent/proposals.ts',
-    find: 'closeProposal(tx, record, proposal.answer, operationId)',
+    find: 'await closeProposal(tx, record, proposal.answer, operationId)',
     replace: '',
   },
   'an-edit-trusts-its-earlier-read': {
     scenario,
     check: 'proposals',
     file: 'src/agent/proposals.ts',
-    find: "await findProposal(tx, proposalId)\n      if (!('frozen' in record))",
-    replace: "found ?? (await findProposal(tx, proposalId))\n      if (!('frozen' in record))",
+    find: "await findProposal(tx, proposalId)\n        if (!('frozen' in record))",
+    replace: "found ?? (await findProposal(tx, proposalId))\n        if (!('frozen' in record))",
   },
   'a-late-decline-seems-to-work': {
     scenario,
