@@ -1,7 +1,10 @@
-import { browserPorts } from './browser/ports.js'
 import type { Outbox } from './outbox/api.js'
 import type { OutboxOptions } from './outbox/options.js'
 import { openOutbox } from './outbox/outbox.js'
+
+// The browser's ports come last in a bundle, where they gzip better.
+
+import { browserPorts } from './browser/ports.js'
 
 export { diffFields, type FieldDifference } from './core/diff.js'
 export { type ErrorCode, HoldpostError } from './core/errors.js'

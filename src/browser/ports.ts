@@ -8,12 +8,10 @@ import { fetchTransport } from './transport.js'
 // A delay past this overflows, and would fire at once.
 const MAX_TIMER_MS = 2 ** 31 - 1
 const TOO_OLD = 'This browser is too old: it lacks structuredClone or throwIfAborted'
-const HEX = Array.from({ length: 256 }, (_, byte) => byte.toString(16).padStart(2, '0'))
 
 async function sha256(bytes: Uint8Array<ArrayBuffer>): Promise<string> {
-  let hex = ''
-  for (const byte of new Uint8Array(await crypto.subtle.digest('SHA-256', bytes))) hex += HEX[byte]
-  return hex
+  const digest = new Uint8Array(await crypto.subtle.digest('SHA-256', bytes))
+  return Array.from(digest, (byte) => byte.toString(16).padStart(2, '0')).join('')
 }
 
 export function browserPorts(name: string): Ports {

@@ -1,25 +1,20 @@
 import type { Attempt } from './records.js'
 import type { Review, ReviewCause, ReviewReason } from './types.js'
 
-/** Holdpost's own words for each cause. Where the server gave any, a review has those too. */
-const EXPLANATIONS: Record<ReviewCause, string> = {
+/** Holdpost's own words. The other causes come with the server's, or with words that name a URL or a hook. */
+const EXPLANATIONS: Partial<Record<ReviewCause, string>> = {
   changed: 'It was changed on the server meanwhile.',
   no_revision:
     'The server shows no ETag, so it cannot be overwritten safely. Across origins, list ETag in Access-Control-Expose-Headers.',
-  refused: 'The server refused it.',
-  unauthenticated: 'The server asks for a sign-in for this change alone.',
   origin_not_listed: 'It needs credentials, and its origin is not in the origins option.',
   no_last_write_wins: 'This route does not offer last write wins.',
-  parent_failed: 'It depends on a change that was not made.',
   no_created_id:
     'No id is known for the record that this change uses. If a reply had it, see the idOf option.',
   cycle: 'It waits for a change that waits for it.',
   expired: 'It was not sent before it expired.',
-  task_failed: 'The server reports that the task failed.',
   no_task_location:
     'The server gave no Location for the task. Across origins, list Location in Access-Control-Expose-Headers.',
   task_unclear: "The task's answer is unclear. Read it with the taskState option.",
-  unusable_url: 'The server gave a URL that cannot be used.',
   no_reply: 'No reply came.',
   server_error: 'The server failed, perhaps after it had made the change.',
   redirect: 'A redirect answered, such as one to a sign-in page.',
@@ -28,12 +23,11 @@ const EXPLANATIONS: Record<ReviewCause, string> = {
   refused_in_doubt: 'A later copy was refused, but an earlier one got no clear answer.',
   forgotten: 'The server no longer remembers it.',
   cancel_unconfirmed: 'It may have been sent before the cancel, and this server cannot tell.',
-  app_error: "The app's own code failed on it.",
   damaged: 'The stored change is damaged and cannot be sent.',
 }
 
 export function explanationOf(cause: ReviewCause): string {
-  return EXPLANATIONS[cause]
+  return EXPLANATIONS[cause] ?? 'The server refused it.'
 }
 
 export function reviewFor(reason: ReviewReason, cause: ReviewCause, words = explanationOf(cause)): Review {

@@ -11,7 +11,8 @@ import { extensionOf } from '../outbox/extension.js'
 import type { Capability } from '../outbox/options.js'
 import type { Verdict } from '../outbox/runner/flights.js'
 import type { Heard } from '../outbox/runner/judging/judge.js'
-import type { Carrier, Step } from '../outbox/runner/sending/capabilities.js'
+import type { Carrier } from '../outbox/runner/sending/capabilities.js'
+import { inSteps, type Step } from '../outbox/runner/sending/steps.js'
 import { followLocation } from '../outbox/settings.js'
 import { dropAbandonedChunks, readChunk, type StoredFile } from './chunks.js'
 
@@ -33,12 +34,12 @@ const ODD_STATUSES = [409, 460]
 const carrier: Carrier = {
   name: 'upload',
   opened: (outbox) => dropAbandonedChunks(extensionOf(outbox)),
-  async attempt(step) {
+  attempt: inSteps(async (step) => {
     const { file } = step.operation
     if (!file) return { review: UNREADABLE }
     const { progress } = step.attempt
     return progress ? resume(step, file, progress) : ((await step.begin()) ?? create(step, file))
-  },
+  }),
 }
 
 /** For the `capabilities` option: lets an outbox, or a service worker, send files in chunks. */

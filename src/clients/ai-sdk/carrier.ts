@@ -7,7 +7,8 @@ import type { Outbox } from '../../outbox/api.js'
 import { extensionOf } from '../../outbox/extension.js'
 import type { Captured, Frozen } from '../../outbox/queue/freeze.js'
 import type { Verdict } from '../../outbox/runner/flights.js'
-import type { Carrier, Step } from '../../outbox/runner/sending/capabilities.js'
+import type { Carrier } from '../../outbox/runner/sending/capabilities.js'
+import { inSteps, type Step } from '../../outbox/runner/sending/steps.js'
 import {
   blockerOf,
   type Conversation,
@@ -30,7 +31,7 @@ export function addCarriers(outbox: Outbox): void {
 }
 
 export function addCarrier(outbox: Outbox, name: string, prepareFor?: (chatId: string) => Prepare): void {
-  const carrier: Carrier = { name, attempt: (step) => attempt(outbox, step, prepareFor) }
+  const carrier: Carrier = { name, attempt: inSteps((step) => attempt(outbox, step, prepareFor)) }
   const { settings, addCapability } = extensionOf(outbox)
   // An app may make a transport at each render, and adding a capability refreshes every live query.
   if (!settings.capabilities.has(name)) addCapability(carrier)

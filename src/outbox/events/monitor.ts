@@ -59,7 +59,7 @@ export class Monitor {
   }
 
   verdict(operation: Described, verdict: VerdictEvent): void {
-    if (this.#parts.settings.onEvent) this.#tell({ type: 'verdict', ...described(operation), ...verdict })
+    this.#tell({ type: 'verdict', ...described(operation), ...verdict })
   }
 
   async #tellHeldUp(entityIds: string[] | undefined): Promise<void> {

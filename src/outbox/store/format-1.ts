@@ -1,6 +1,5 @@
-import { LAST_ID } from '../../core/ids.js'
 import { reopen } from '../../core/lanes.js'
-import type { Attempt, Counts, DraftRecord, Meta } from '../../core/records.js'
+import type { Attempt, Counts, DraftRecord, Meta, Tables } from '../../core/records.js'
 import type { ReviewCause, ReviewReason } from '../../core/types.js'
 import { originOf } from '../../core/urls.js'
 import { markersOf, putMarker } from './markers.js'
@@ -47,19 +46,13 @@ export async function takeInFormat1(store: StoreTransaction): Promise<void> {
 
 /** Format 1 took all text of this shape for the device's own, so what it has met stays a local id. */
 async function takeInLocalIds(store: StoreTransaction): Promise<void> {
-  for await (const record of pages(
-    (from) => store.range('localIds', { from, to: LAST_ID, limit: PAGE }),
-    ({ localId }) => localId,
-  )) {
+  for await (const record of pages(store, 'localIds', 'localId')) {
     if (!record.creator) store.put('localIds', { ...record, isIssued: true })
   }
 }
 
 async function takeInOperations(store: StoreTransaction, meta: Meta): Promise<void> {
-  for await (const { url, operationId, createdAt, uses } of pages(
-    (from) => store.range('operations', { byIndex: true, from, to: LAST_ID, limit: PAGE }),
-    ({ operationId }) => operationId,
-  )) {
+  for await (const { url, operationId, createdAt, uses } of pages(store, 'operations', 'operationId')) {
     meta.oldest ??= { operationId, createdAt }
     if (/^https?:\/\/.+\//.test(url)) meta.origins[originOf(url)] = 0
     for (const localId of Array.isArray(uses) ? uses : []) {
@@ -70,10 +63,7 @@ async function takeInOperations(store: StoreTransaction, meta: Meta): Promise<vo
 }
 
 async function takeInLanes(store: StoreTransaction): Promise<void> {
-  for await (const lane of pages(
-    (from) => store.range('lanes', { from, to: [], limit: PAGE }),
-    ({ entityId }) => entityId,
-  )) {
+  for await (const lane of pages(store, 'lanes', 'entityId')) {
     const attempts = Object.values(lane.attempts)
     attempts.forEach(takeInAttempt)
     const isBlocked = lane.state === 'blocked'
@@ -89,10 +79,7 @@ async function takeInLanes(store: StoreTransaction): Promise<void> {
 
 /** Format 1 advanced a draft's base with each receipt, so that base is the last known state. */
 async function takeInDrafts(store: StoreTransaction, { settles, sends }: Meta): Promise<void> {
-  for await (const stored of pages(
-    (from) => store.range('drafts', { from, to: [], limit: DRAFTS_PAGE }),
-    ({ entityId }) => entityId,
-  )) {
+  for await (const stored of pages(store, 'drafts', 'entityId', DRAFTS_PAGE)) {
     const { outgrown: _, ...draft } = stored as DraftRecord & { outgrown?: unknown }
     const { entityId, baseValue, baseRevision, submitted } = draft
     const known = { value: baseValue, revision: baseRevision }
@@ -105,12 +92,15 @@ async function takeInDrafts(store: StoreTransaction, { settles, sends }: Meta): 
   }
 }
 
-async function* pages<Row>(
-  read: (from: string) => Promise<Row[]>,
-  keyOf: (row: Row) => string,
-): AsyncIterable<Row> {
-  for (let page = await read(''); page.length; page = await read(`${keyOf(page.at(-1) as Row)}\0`))
-    yield* page
+async function* pages<Name extends 'localIds' | 'operations' | 'lanes' | 'drafts'>(
+  store: StoreTransaction,
+  table: Name,
+  key: keyof Tables[Name],
+  limit = PAGE,
+): AsyncIterable<Tables[Name]> {
+  const read = (from: string): Promise<Tables[Name][]> =>
+    store.range(table, { byIndex: table === 'operations', from, to: [], limit })
+  for (let page = await read(''); page.length; page = await read(`${page.at(-1)?.[key]}\0`)) yield* page
 }
 
 /**

@@ -20,7 +20,7 @@ import { judge } from '../judging/judge.js'
 import { judgeFailure, judgeReply, StaleClaim } from '../judging/replies.js'
 import { pollTask } from '../judging/tasks.js'
 import { leaseIdOf, RENEW_MS } from '../lease.js'
-import { carryOut } from './capabilities.js'
+import { carrierOf } from './capabilities.js'
 import { envelopeRequest, singleRequest } from './requests.js'
 import type { Rewriter } from './rewrite.js'
 import type { Courier, Sending } from './sending.js'
@@ -135,7 +135,7 @@ export async function deliver(
     const payload = first.operation.payload ?? (await readPayload(database, first))
     if (!payload) return { verdicts: [{ review: UNREADABLE }] }
     sending = sendingOf(first, payload)
-    const carried = await carryOut(
+    const carried = await carrierOf(sending)?.attempt(
       sending,
       (request, bytes) =>
         send(request, bytes, {
