@@ -439,3 +439,34 @@ test('a refusal by the user check is told with its duration', async () => {
   await handler(new Request('http://app.test/a', { headers: { 'holdpost-user': 'bob' } }))
   expect(app.events).toMatchObject([{ route: 'checkUser', status: 403, durationMs: 4, batched: false }])
 })
+
+test('no timer outlives its request, whether the handler returns or throws', async () => {
+  const timers = new Set()
+  const setTimer = (callback) => {
+    timers.add(callback)
+    return () => timers.delete(callback)
+  }
+  const app = appWith(({ key }) => (key === 'bad' ? Promise.reject(new Error('No')) : {}), { setTimer })
+  expect([(await app.call()).status, (await app.call(key('bad'))).status, timers.size]).toEqual([200, 500, 0])
+})
+
+test('a cancel that comes after its operation is told as a replay', async () => {
+  const app = appWith()
+  await app.call(key('one'))
+  await app.cancel('one')
+  expect(app.events.map(({ type }) => type)).toEqual(['ran', 'replayed'])
+})
+
+test('the store is told to lock a path for a condition, and else that it is written', async () => {
+  const app = appWith()
+  app.wrap('PUT /api/things/:id', ({ checkRevision }) => checkRevision({ revision: 1 }) ?? {})
+  const begin = vi.spyOn(app.store, 'begin')
+  await app.send('PUT', '/api/things/A', undefined, { 'if-match': '"1"' })
+  await app.send('PUT', '/api/things/%41')
+  await app.call()
+  expect(begin.mock.calls.map(([, , work]) => [work.lockedPath, work.writtenPath])).toEqual([
+    ['/api/things/a', undefined],
+    [undefined, '/api/things/a'],
+    [undefined, undefined],
+  ])
+})

@@ -350,3 +350,22 @@ test('a write lacks an id only once that id’s create has failed', async () => 
   await outbox.cancel(parent)
   expect((await listed(child)).lacksId).toBe(true)
 })
+
+test('a write behind one that is given up does not wait out that one’s backoff', async () => {
+  const codes = [429, 204]
+  const { rig, outbox, send } = serverRig(() => status(codes.shift()))
+  const first = await send('PUT', '/a', 1)
+  const second = await send('PUT', '/a', 2)
+  await rig.elapse()
+  await outbox.cancel(first)
+  await outbox.resolve(first, 'theirs')
+  await rig.elapse()
+  expect(await outbox.receipt(second)).toMatchObject({ outcome: 'committed' })
+})
+
+test('a POST creates its entity in a view only if it says so', async () => {
+  const { outbox, send } = serverRig()
+  outbox.pause()
+  await send('POST', '/a', { a: 1 }, { entityId: 'answer/undefined' })
+  expect((await outbox.view('answer/undefined', { a: 0 })).value).toEqual({ a: 0 })
+})
