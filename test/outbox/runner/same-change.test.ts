@@ -16,7 +16,8 @@ test.each([
   await save(outbox, 'same', base)
   const other = device.open({ name: 'other' })
   await save(other, 'same', base)
-  expect([await other.list(), (await other.receipts()).at(-1)]).toMatchObject([[], { outcome: 'committed' }])
+  const outcomes = (await other.receipts()).map(({ outcome }) => outcome).sort()
+  expect([await other.list(), outcomes]).toEqual([[], ['committed', 'replaced']])
 })
 
 test.each([
