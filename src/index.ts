@@ -39,7 +39,6 @@ export type {
   Resolution,
   Submission,
 } from './outbox/api.js'
-export { exportQueue } from './outbox/export.js'
 export type { LoadContext } from './outbox/guard/reading.js'
 export type {
   Capability,
@@ -53,6 +52,7 @@ export type {
   WhenQueued,
   WriteOptions,
 } from './outbox/options.js'
+export { exportQueue } from './outbox/queue/export.js'
 export { type ViewListOptions, viewList } from './reads/list-view.js'
 export { defineMutation, type MutationDefinition, type MutationOptions } from './reads/mutations.js'
 export {

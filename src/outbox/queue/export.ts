@@ -1,5 +1,5 @@
-import { withoutSecrets } from '../core/blanking.js'
-import type { Outbox } from './api.js'
+import { withoutSecrets } from '../../core/blanking.js'
+import type { Outbox } from '../api.js'
 
 /** The queue with its bodies, the unsent drafts, the ledger and the status as JSON text, for support. Secrets are blanked. */
 export async function exportQueue(outbox: Outbox): Promise<string> {
