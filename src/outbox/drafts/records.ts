@@ -1,5 +1,6 @@
 import { sharing } from '../../core/copy.js'
 import { draftOnView, emptyDraft, viewOfDraft } from '../../core/drafts.js'
+import { localIdsIn } from '../../core/ids.js'
 import { equal } from '../../core/json.js'
 import type { DraftRecord, ReceiptRecord } from '../../core/records.js'
 import { storedName } from '../ledger/local-ids.js'
@@ -42,9 +43,9 @@ export async function onView(
   const end = shows && (await endOf(tx, shows))
   const isUndone = typeof end === 'object' && end.outcome !== 'committed'
   if (isUndone && !draft.clean) return draft
-  const snapshots = (isUndone ? [draft.knownBefore ?? draft.known] : [draft.known, draft.knownBefore]).filter(
-    (snapshot) => !!snapshot,
-  )
+  // The server has nothing under a local id, so there the undone view cannot stand in for its data.
+  const earlier = draft.knownBefore ?? (localIdsIn(draft.entityId).length ? undefined : draft.known)
+  const snapshots = (isUndone ? [earlier] : [draft.known, draft.knownBefore]).filter((snapshot) => !!snapshot)
   const projection = await views.projectEntity(tx, draft.entityId, snapshots)
   return draftOnView(draft, viewOfDraft(draft, shownIn(projection, draft.entityId), projection.snapshot))
 }

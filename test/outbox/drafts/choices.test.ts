@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest'
-import { MINUTE, memoryRig } from '../memory-rig.js'
+import { answer, MINUTE, memoryRig } from '../memory-rig.js'
 
 const put = { method: 'PUT', url: '/notes/1' }
 const server = { value: { text: 'base' }, baseRevision: '"1"' }
@@ -58,4 +58,17 @@ describe('under last write wins', () => {
     expect(await outbox.list()).toMatchObject([{ status: 'pending', baseRevision: undefined }])
     expect(await draft.get()).toMatchObject({ value: { text: 'red' }, clashes: [], dirty: false })
   })
+})
+
+test('a draft that loaded the view of a create is empty once that create is discarded', async () => {
+  const { outbox, onWrites, elapse } = memoryRig()
+  const creates = outbox.newId()
+  const entityId = `note/${creates}`
+  onWrites(() => answer(422))
+  const { operationId } = await outbox.submit({ entityId, method: 'POST', url: '/notes', body: {}, creates })
+  const draft = outbox.draft(entityId)
+  await draft.load(await outbox.view(entityId, undefined))
+  await elapse(0)
+  await outbox.resolve(operationId, 'theirs')
+  expect(await draft.get()).toBeUndefined()
 })
