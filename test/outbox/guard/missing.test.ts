@@ -23,7 +23,7 @@ describe.each([404, 410])('a proxy that answers %i to everything', (status) => {
     await outbox.close()
     const reloaded = device.open()
     await elapse(HOUR)
-    expect(await reloaded.list()).toMatchObject([{ status: 'pending', stuck: true, mayHaveBeenSent: false }])
+    expect(await reloaded.list()).toMatchObject([{ status: 'pending', stuck: true, mayHaveBeenSent: true }])
     expect((await reloaded.list())[0].lastError).toContain('/session fails too')
     server.front = () => undefined
     await elapse(HOUR)

@@ -21,7 +21,11 @@ export async function judgeFailure(sending: Sending, error: unknown): Promise<Ve
     // A request that this side cut short says nothing of the origin.
     return sending.signal.aborted ? { ...verdict, health: undefined } : verdict
   }
-  return { ...notSent(sending, error), unsent: true }
+  // A request that a proxy answered has left all the same, so its key's window has begun.
+  return {
+    ...notSent(sending, error),
+    ...(error instanceof NotTheApp ? { health: 'failed' } : { unsent: true }),
+  }
 }
 
 function notSent({ courier, signal }: Sending, error: unknown): Retry {
