@@ -1,5 +1,5 @@
 import { copyFile, readFile, writeFile } from 'node:fs/promises'
-import { createServer } from 'node:http'
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http'
 import { join } from 'node:path'
 import pg from 'pg'
 import type { Page } from 'puppeteer-core'
@@ -11,6 +11,7 @@ import { type Postgres, startPostgres } from '../support/postgres.js'
 import { makeScratchFolder, removeFolder } from '../support/scratch.js'
 import { listen, type Served } from '../support/serve.js'
 import { until } from '../support/until.js'
+import { part, texts as visibleTexts } from '../ui/shadow.js'
 
 const CLIENT = new URL('../../examples/inspection/client/', import.meta.url)
 const PHOTO = new URL('../../docs/workbench.png', import.meta.url)
@@ -22,6 +23,8 @@ let folder: string
 let served: Served
 let page: Page
 let reachable: boolean
+/** Stands before the app, as a proxy does. True if it has taken the request. */
+let proxy: (request: IncomingMessage, response: ServerResponse) => unknown
 
 beforeAll(async () => {
   ;[postgres, chromium, folder] = await Promise.all([
@@ -38,7 +41,10 @@ beforeAll(async () => {
   pool = new pg.Pool({ connectionString: postgres.url })
   const app = await createApp(pool, folder)
   served = await listen(
-    createServer((request, response) => (reachable ? app(request, response) : request.destroy())),
+    createServer((request, response) => {
+      if (!reachable) request.destroy()
+      else if (!proxy(request, response)) app(request, response)
+    }),
   )
 })
 
@@ -52,6 +58,7 @@ afterAll(async () => {
 
 beforeEach(async () => {
   reachable = true
+  proxy = () => false
   await pool.query('TRUNCATE inspections, photos RESTART IDENTITY')
   page = await (await chromium.driver.createBrowserContext()).newPage()
   await page.setViewport({ width: 390, height: 844 })
@@ -283,4 +290,158 @@ test('the list shows that photos wait or are in review, and a lost cookie brings
     }),
   )
   await expect.poll(() => texts('#rows .chip')).toEqual(['Needs review'])
+})
+
+const shows = (selector: string, expected: unknown[]) =>
+  expect.poll(() => visibleTexts(page, selector)).toEqual(expected)
+const addPhotos = async (count = 1) =>
+  (await page.waitForSelector('input#files', { visible: true })).uploadFile(
+    ...Array(count).fill(join(folder, 'photo.png')),
+  )
+const isPhotoPost = ({ method, url }: IncomingMessage) => method === 'POST' && url.endsWith('/photos')
+const refuse = (request: IncomingMessage, response: ServerResponse, status: number, body: string) =>
+  request.resume().on('end', () => response.writeHead(status, { 'content-type': 'text/html' }).end(body))
+
+test('a new inspection’s address takes its number, and Back leads to the list', async () => {
+  await create('Roof', 'Committed')
+  await expect.poll(() => page.url()).toBe(`${served.url}/#/1`)
+  await type('notes', 'Dry')
+  await save('Committed')
+  await page.reload()
+  await expect.poll(() => field('notes')).toBe('Dry')
+  await page.goBack()
+  await shows('#rows strong', ['Roof'])
+})
+
+test('a row keeps the focus while a sync redraws the list, and gives it a number', async () => {
+  await insert('first', 'Attic')
+  reachable = false
+  await create('Roof', 'Waiting')
+  await click('#editor a')
+  await shows('#rows strong', ['Roof'])
+  await page.focus('#rows a')
+  await reconnect()
+  await shows('#rows strong, #rows .chip', ['Roof', 'Committed', 'Attic', 'Committed'])
+  expect(await texts('#rows a:focus strong')).toEqual(['Roof'])
+})
+
+test('the cached page does not wait for a server that hangs, and a new build still arrives', async () => {
+  const hanging: ServerResponse[] = []
+  proxy = (_request, response) => hanging.push(response)
+  await page.reload()
+  await page.waitForSelector('#new', { visible: true })
+  expect(hanging.filter(({ closed }) => closed).map(({ req }) => req.url)).not.toContain('/')
+
+  proxy = ({ url }, response) =>
+    url === '/styles.css' && response.writeHead(200, { 'content-type': 'text/css' }).end('h1 { order: 7 }')
+  for (const response of hanging) response.destroy()
+  await until(async () => {
+    await page.reload()
+    return page.$eval('h1', (heading) => getComputedStyle(heading).order === '7')
+  })
+})
+
+test('an inspection that was never opened here opens offline', async () => {
+  const asked: string[] = []
+  proxy = ({ url }) => void asked.push(url)
+  await insert('first', 'Attic')
+  await page.reload()
+  await until(() => asked.includes('/api/inspections/1'))
+  await create('Roof', 'Committed')
+  reachable = false
+  await click('#editor a')
+  await page.reload()
+  await click('#rows a[href="#/1"]')
+  await expect.poll(() => field('site')).toBe('Attic')
+})
+
+test('photos that cannot be read say so, and show once they can', async () => {
+  await create('Roof', 'Committed')
+  reachable = false
+  await addPhotos()
+  await shows('#photos .chip', ['Waiting'])
+  await click('#editor a')
+  await reconnect()
+  await shows('#rows .chip', ['Committed'])
+
+  reachable = false
+  await click('#rows a')
+  await shows('#photos-unread', ['The photos could not be read, so some may be missing. Trying again.'])
+  await shows('#photos .missing', ['Not on this device'])
+  expect(await visibleTexts(page, '#photos img')).toEqual([])
+  await reconnect()
+  await until(() => page.$$eval('#photos img', ([image]) => image?.checkVisibility() && image.naturalWidth))
+  await shows('#photos-unread, #photos .missing', [])
+})
+
+test.each(['confirm', 'lesser'])(
+  'after its first save is cancelled (%s), Save creates an inspection with its later save and its photos',
+  async (button) => {
+    reachable = false
+    await create('Roof', 'Waiting')
+    await addPhotos(2)
+    await shows('#photos .chip', ['Waiting', 'Waiting'])
+    await type('notes', 'Leaks')
+    await save('Waiting')
+    await shows(part('operation', ' .chip'), Array(4).fill('Waiting'))
+    await click(part('cancel'))
+    await until(async () => String(await texts(part('consequence'))).includes('This save creates the item'))
+    await click(part(button))
+    await shows(part('receipt', ' .chip'), Array(button === 'confirm' ? 2 : 1).fill('Cancelled'))
+    await page.reload()
+
+    await page.locator('#save').click({ count: 2 })
+    await shows(part('operation', ' .chip'), Array(3).fill('Waiting'))
+    await reconnect()
+    await shows('#state, #photos .chip', Array(3).fill('Committed'))
+    expect(await stored()).toEqual([{ owner: 'first', revision: 1, site: 'Roof', notes: 'Leaks' }])
+  },
+)
+
+test('a rejected new inspection that is discarded leaves no draft, and its photo can be seen', async () => {
+  reachable = false
+  await create('   ', 'Waiting')
+  await addPhotos()
+  await shows(part('operation', ' .label'), ['No site yet', expect.stringContaining('photo.png')])
+  await reconnect()
+  await click('#review')
+  await click('holdpost-review >>> button::-p-text(Discard)')
+  await shows(part('consequence'), [expect.stringMatching(/cannot be sent:.*photo\.png/)])
+  await click('holdpost-review >>> button::-p-text(Discard anyway)')
+  await shows(part('receipt', ' .chip'), ['Discarded'])
+  await shows('#photos .chip', ['Needs review'])
+  await shows('#state', [])
+
+  await click('#photos button')
+  await shows(`${part('picture')}, [part~=save-file]`, ['', 'Save the file'])
+  await page.keyboard.press('Escape')
+  await expect.poll(() => field('site')).toBe('')
+  await page.waitForSelector('#save:disabled')
+  await page.goBack()
+  await page.waitForSelector('#empty', { visible: true })
+})
+
+test('photos behind a rejected one say what they wait for, and the inspection is not shown as done', async () => {
+  await create('Roof', 'Committed')
+  proxy = (request, response) =>
+    isPhotoPost(request) &&
+    refuse(request, response, 413, '<html><h1>413 Request Entity Too Large</h1></html>')
+  await addPhotos(2)
+  await shows('#photos .chip', ['Needs review', 'Waiting'])
+  await shows('#photos .hint', ['Waits for you to review another change'])
+  await untilState('Needs review')
+  await click('#photos button')
+  await expect.poll(() => visibleTexts(page, 'holdpost-review >>> dialog').then(String)).toMatch(/too large/)
+})
+
+test('five photos of one name can be told apart in the outbox', async () => {
+  await create('Roof', 'Committed')
+  reachable = false
+  await addPhotos(5)
+  await shows('#photos .chip', Array(5).fill('Waiting'))
+  const numbers = () =>
+    page.$$eval(part('operation', ' .label'), (all) =>
+      all.map((one) => getComputedStyle(one, '::before').content),
+    )
+  await expect.poll(numbers).toEqual([2, 3, 4, 5, 6].map((number) => `"#${number}"`))
 })

@@ -37,7 +37,31 @@ export function renderOn(
   }
 }
 
+/** Redraws a list. A row that looks the same keeps its node, and the focus stays on the row that had it. */
+export function showRows(list: HTMLElement, rows: HTMLElement[]): void {
+  const old = [...list.children]
+  const at = old.findIndex((row) => row.contains(document.activeElement))
+  for (const [index, row] of rows.entries()) {
+    if (!old[index]) list.append(row)
+    else if (!old[index].isEqualNode(row)) old[index].replaceWith(row)
+  }
+  for (const row of old.slice(rows.length)) row.remove()
+  if (at < 0) return
+  const { id } = old[at] as Element
+  // A row whose record has just got its number has a new id, and is found by its place.
+  const focused = document.getElementById(id) ?? list.children[at]
+  focused?.querySelector<HTMLElement>('a, button')?.focus({ preventScroll: true })
+}
+
 export const stateOf = ({ status }: Operation): SyncState => (status === 'pending' ? 'waiting' : status)
+
+const MOST_URGENT_FIRST: SyncState[] = ['needs_review', 'sending', 'waiting', 'draft', 'committed']
+
+/** An inspection is not done while one of its photos is not. */
+export function withPhotos(state: SyncState, photos: Operation[]): SyncState {
+  const states = [state, ...photos.map(stateOf)]
+  return MOST_URGENT_FIRST.find((urgent) => states.includes(urgent)) ?? state
+}
 
 export function chip(state: SyncState): HTMLElement {
   return element('span', { className: `chip ${state}` }, STATES[state])

@@ -1,30 +1,38 @@
 import type { Outbox } from 'holdpost'
-import { liveDraft, liveReadEntity } from 'holdpost/live'
+import { liveDraft, liveOperations, liveReadEntity } from 'holdpost/live'
 import type { ReviewElement } from 'holdpost/ui'
 import type { Inspection } from '../shared.js'
-import { chip, clearProblem, find, renderOn, showProblem } from './dom.js'
-import { INSPECTION, urlOf } from './entities.js'
-import { BLANK, fillForm, readForm } from './form.js'
+import { chip, clearProblem, find, renderOn, showProblem, withPhotos } from './dom.js'
+import { INSPECTION, PHOTOS, urlOf } from './entities.js'
+import { BLANK, fillForm, nameOf, readForm } from './form.js'
 import { openPhotos } from './photos.js'
+import { saveChange, saveNew } from './saving.js'
 
 /** Binds the form to one inspection's draft. Gives the function that lets go of it. */
 export function openEditor(outbox: Outbox, id: string): () => void {
   const entityId = INSPECTION + id
   const read = liveReadEntity<Inspection>(outbox, { entityId, url: urlOf(id) })
   const draft = liveDraft<Inspection>(outbox, { entityId })
+  const saves = liveOperations(outbox, { entityId })
+  const photos = liveOperations(outbox, { entityId: PHOTOS + id })
   const { set, submit, discard } = draft.get()
   const form = find('#form')
   const dialog = find<ReviewElement>('holdpost-review')
+  const needsCreating = (): boolean =>
+    !read.get().value || !!saves.get()?.some(({ review }) => review?.cause === 'parent_failed')
+  let isSaving = false
 
   form.oninput = () => set(readForm())
   form.onsubmit = (event) => {
     event.preventDefault()
     clearProblem()
-    // After the first save a PUT will do, even offline: it waits for the server's id.
-    const request = read.get().value
-      ? { method: 'PUT', url: urlOf(id) }
-      : { method: 'POST', url: '/api/inspections', creates: id }
-    submit({ ...request, meta: { name: readForm().site } }).catch(showProblem)
+    if (isSaving) return
+    isSaving = true
+    const name = nameOf(readForm())
+    const saving = needsCreating() ? saveNew(outbox, submit, id, name) : saveChange(submit, id, name)
+    void saving.catch(showProblem).finally(() => {
+      isSaving = false
+    })
   }
   find('#discard').onclick = async () => {
     if (!confirm('Discard the edits that you have not saved?')) return
@@ -38,7 +46,7 @@ export function openEditor(outbox: Outbox, id: string): () => void {
   }
 
   const closePhotos = openPhotos(outbox, id)
-  const stop = renderOn([read, draft], () => {
+  const stop = renderOn([read, draft, saves, photos], () => {
     const saved = read.get()
     draft.update({ entityId, server: saved })
     const { value, dirty, clashes, error } = draft.get()
@@ -46,6 +54,8 @@ export function openEditor(outbox: Outbox, id: string): () => void {
     const isNew = !saved.value && saved.source === 'none' && !saved.loading && !saved.error
     const isShown = isNew || dirty || !!(saved.value && value)
     const number = /\/(\d+)$/.exec(saved.entityId)?.[1]
+    // A local id means nothing in another browser.
+    if (number && location.hash === `#/${id}`) history.replaceState(null, '', `#/${number}`)
 
     fillForm(value ?? BLANK)
     if (error) showProblem(error)
@@ -53,13 +63,14 @@ export function openEditor(outbox: Outbox, id: string): () => void {
     find('#not-found').hidden = !!saved.value || saved.source === 'none'
     find('#not-on-device').hidden = isShown || saved.source !== 'none' || !saved.error
     find('#title').textContent = number ? `Inspection ${number}` : 'New inspection'
-    find('#state').replaceChildren(chip(isNew || dirty ? 'draft' : saved.state))
-    find<HTMLButtonElement>('#save').disabled = !dirty
+    find('#state').replaceChildren(chip(dirty ? 'draft' : withPhotos(saved.state, photos.get() ?? [])))
+    find('#state').hidden = !saved.value && !dirty
+    find<HTMLButtonElement>('#save').disabled = !dirty && !(value && needsCreating())
     find('#clash').hidden = !clashes.length
     find('#review').hidden = saved.state !== 'needs_review'
     find('#discard').hidden = !dirty
-    find('#save-first').hidden = !!saved.value
-    find('#add').hidden = !saved.value
+    find('#save-first').hidden = !needsCreating()
+    find('#add').hidden = needsCreating()
   })
   return () => {
     stop()

@@ -14,6 +14,8 @@ export function readForm(): Inspection {
   return { site: site.value, result: result.value as Inspection['result'], notes: notes.value }
 }
 
+export const nameOf = (value?: { site: string }): string => value?.site.trim() || 'No site yet'
+
 /** Leaves equal fields alone, so that the caret stays. */
 export function fillForm(value: Inspection): void {
   if (site.value !== value.site) site.value = value.site

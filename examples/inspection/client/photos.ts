@@ -1,7 +1,8 @@
-import type { Outbox, SyncState } from 'holdpost'
+import type { Operation, Outbox } from 'holdpost'
 import { liveOperations, liveReadEntity, liveReceipts } from 'holdpost/live'
+import { en, type ReviewElement } from 'holdpost/ui'
 import { MAX_PHOTO_BYTES, PHOTO_TYPES } from '../shared.js'
-import { chip, element, find, renderOn, stateOf } from './dom.js'
+import { chip, element, find, renderOn, showRows, stateOf } from './dom.js'
 import { PHOTOS, urlOf } from './entities.js'
 
 /** If `id` is a local one, the photo waits for the inspection, and then goes to the server's id. */
@@ -29,7 +30,11 @@ export function openPhotos(outbox: Outbox, id: string): () => void {
   const queued = liveOperations(outbox, { entityId })
   const files = find<HTMLInputElement>('#files')
   const refused = find('#refused')
-  const previews = new Map<string, Promise<string>>()
+  const previews = new Map<string, string | undefined>()
+  /** The sent photos whose picture did not load. */
+  const missing = new Set<number>()
+  let lastReadAt: number | undefined
+  let isOpen = true
 
   refused.replaceChildren()
   files.accept = PHOTO_TYPES.join()
@@ -45,34 +50,56 @@ export function openPhotos(outbox: Outbox, id: string): () => void {
     }
   }
 
-  /** Reads each queued file once. */
-  function previewOf(operationId: string): Promise<string> {
-    const preview =
-      previews.get(operationId) ??
-      outbox
-        .list({ operationId, withBodies: true })
-        .then(([photo]) => URL.createObjectURL(new Blob([photo?.body ?? ''])))
-    previews.set(operationId, preview)
-    return preview
+  /** Reads each queued file once, and renders again when it is there. */
+  function previewOf(operationId: string): string | undefined {
+    if (previews.has(operationId)) return previews.get(operationId)
+    previews.set(operationId, undefined)
+    void outbox.list({ operationId, withBodies: true }).then(([photo]) => {
+      if (!isOpen) return
+      previews.set(operationId, URL.createObjectURL(new Blob([photo?.body ?? ''])))
+      render()
+    })
   }
 
-  const stop = renderOn([listed, receipts, queued], () => {
+  function queuedTile(photo: Operation): HTMLElement {
+    const { operationId, review, waitingFor } = photo
+    const src = previewOf(operationId)
+    const parts = [element('img', src ? { alt: 'Photo', src } : { alt: '' }), chip(stateOf(photo))]
+    const onclick = () => find<ReviewElement>('holdpost-review').show(photo)
+    if (review) parts.push(element('button', { type: 'button', onclick }, 'Review'))
+    if (waitingFor) parts.push(element('p', { className: 'hint' }, en.waits[waitingFor.cause]))
+    return element('li', { id: operationId }, ...parts)
+  }
+
+  function sentTile(photoId: number): HTMLElement {
+    const src = `/api/photos/${photoId}`
+    const onerror = (): void => {
+      missing.add(photoId)
+      if (isOpen) render()
+    }
+    const picture = missing.has(photoId)
+      ? element('p', { className: 'missing hint' }, 'Not on this device')
+      : element('img', { alt: 'Photo', src, onerror })
+    return element('li', { id: src }, picture, chip('committed'))
+  }
+
+  function render(): void {
+    const { value = [], error, readAt } = listed.get()
+    // The server has answered again, so the pictures get another try.
+    if (readAt !== lastReadAt) missing.clear()
+    lastReadAt = readAt
     // The receipts name the photos that arrived after the last read.
     const arrived = (receipts.get() ?? []).flatMap(({ response }): number[] => response?.json?.id ?? [])
-    const photoIds = new Set([...(listed.get().value ?? []), ...arrived])
-    find('#photos').replaceChildren(
-      ...[...photoIds].map((photoId) => tile(`/api/photos/${photoId}`, 'committed')),
-      ...(queued.get() ?? []).map((photo) => tile(previewOf(photo.operationId), stateOf(photo))),
-    )
-  })
+    const sent = [...new Set([...value, ...arrived])]
+    showRows(find('#photos'), [...sent.map(sentTile), ...(queued.get() ?? []).map(queuedTile)])
+    find('#photos-unread').hidden = error?.code !== 'read_failed'
+  }
+
+  const stop = renderOn([listed, receipts, queued], render)
   return () => {
     stop()
-    for (const preview of previews.values()) void preview.then(URL.revokeObjectURL)
+    isOpen = false
+    find('#photos').replaceChildren()
+    for (const preview of previews.values()) if (preview) URL.revokeObjectURL(preview)
   }
-}
-
-function tile(source: string | Promise<string>, state: SyncState): HTMLElement {
-  const image = element('img', { alt: 'Photo' })
-  void Promise.resolve(source).then((src) => Object.assign(image, { src }))
-  return element('li', {}, image, chip(state))
 }

@@ -10,23 +10,25 @@ declare function addEventListener(type: 'install' | 'fetch', listener: (event: W
 const CACHE = 'inspections'
 const SHELL = ['/', '/main.js', '/styles.css']
 
-addEventListener('install', (event) => {
-  event.waitUntil(caches.open(CACHE).then((cache) => cache.addAll(SHELL)))
-})
+const UPDATE_TIMEOUT_MS = 60_000
 
-addEventListener('fetch', (event) => {
-  // Holdpost checks the connection with HEAD requests, which a cache must not answer.
-  if (event.request.method !== 'GET') return
-  const { pathname } = new URL(event.request.url)
-  if (SHELL.includes(pathname)) event.respondWith(networkFirst(pathname))
-})
-
-async function networkFirst(path: string): Promise<Response> {
+/** Stores all the files or none, so that they are of one build. */
+async function keepShell(): Promise<void> {
+  const signal = AbortSignal.timeout(UPDATE_TIMEOUT_MS)
   const cache = await caches.open(CACHE)
-  const response = await fetch(path, { signal: AbortSignal.timeout(4000) }).catch(() => undefined)
-  if (!response?.ok) return (await cache.match(path)) ?? Response.error()
-  await cache.put(path, response.clone())
-  return response
+  await cache.addAll(SHELL.map((path) => new Request(path, { signal })))
 }
+
+addEventListener('install', (event) => event.waitUntil(keepShell()))
+
+// The cache comes first, so a server that hangs holds nothing up. A new build shows at the load after this one.
+addEventListener('fetch', (event) => {
+  const { pathname } = new URL(event.request.url)
+  // Holdpost checks the connection with HEAD requests, which a cache must not answer.
+  if (event.request.method !== 'GET' || !SHELL.includes(pathname)) return
+  const kept = caches.match(pathname)
+  event.respondWith(kept.then((response) => response ?? fetch(event.request)))
+  if (pathname === '/main.js') event.waitUntil(kept.then(keepShell).catch(() => {}))
+})
 
 export {}
