@@ -52,12 +52,6 @@ export interface AnswerPart {
   edit?: Partial<Document>
 }
 
-export interface StoredAnswer {
-  question: string
-  /** All the lines, once the answer has ended. */
-  answer: string | null
-}
-
 /** A cookie, so that a fault reaches every tab of one browser and nobody else. */
 export const FAULT_COOKIE = 'workbench-fault'
 export type Fault = 'none' | 'offline' | 'lose-replies' | 'fail'

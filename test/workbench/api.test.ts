@@ -110,7 +110,7 @@ describe.each(DATABASES)('the workbench API on %s', (kind) => {
     expect(answer).toMatch(/^{"text":"Tôi "}\n.*{"edit":{"title":"Dr. An"}}\n$/s)
     const copy = await ask()
     expect([await copy.json(), copy.headers.get('location')]).toEqual([{ id: 'm' }, '/api/messages/m'])
-    expect(await api.get('messages/m')).toEqual({ question: 'title', answer })
+    expect(await (await api.send('GET', 'messages/m')).text()).toBe(answer)
     expect((await apiOf(workbench.url).send('GET', 'messages/m')).status).toBe(404)
     for (const wrong of [{ language: 'fr' }, { document: null }, { question: 7 }])
       expect((await api.send('POST', 'messages', { ...message, id: 'n', ...wrong })).status).toBe(422)

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest'
+import { until } from '../support/until.js'
 import { axeViolations, part, replaceText } from '../ui/shadow.js'
 import { shareWorkbench } from './device.js'
 
@@ -169,4 +170,68 @@ test('axe-core finds nothing on any screen, in each language, width and colour s
     expect(await axeViolations(tab.page)).toEqual([])
     await tab.page.keyboard.press('Escape')
   }
+})
+
+/** A device saves `plan` offline, another saves `theirs`, and the first reconnects. */
+async function saveBeside(mine: string, theirs: { title: string; text: string }) {
+  const { api, openDevice } = setUp()
+  await api.put('plan', 'base')
+  const tab = await openDevice()
+  await tab.open('plan')
+  await tab.connect(false)
+  await tab.save(mine)
+  await api.put('plan', theirs.text, theirs.title)
+  await tab.connect(true)
+  return { api, tab }
+}
+
+test('two devices that make the same change need no review, and the next save commits', async () => {
+  const { api, tab } = await saveBeside('same', { title: 'plan', text: 'same' })
+  await tab.showsQueue([])
+  await tab.showsState('Committed')
+  await tab.save('and on')
+  await expect.poll(() => api.stored('plan')).toMatchObject({ text: 'and on' })
+})
+
+test('where the two sides changed different fields, the dialog offers first to keep both', async () => {
+  const { api, tab } = await saveBeside('mine', { title: 'Renamed', text: 'base' })
+  await tab.click('[name=review]')
+  await tab.click('holdpost-review >>> button::-p-text(Keep both)')
+  await tab.showsState('Committed')
+  expect(await api.get('documents/plan')).toEqual({ title: 'Renamed', text: 'mine' })
+})
+
+test('in a review, Enter adds no line to a one-line field, and what is typed survives a reload', async () => {
+  const { api, tab } = await saveBeside('mine', { title: 'Renamed', text: 'theirs' })
+  const title = part('input', '[aria-label=Title]')
+  await tab.click('[name=review]')
+  await tab.click(part('edit'))
+  await replaceText(tab.page, title, 'Typed')
+  await tab.page.reload()
+  await tab.click('[name=review]')
+  await expect.poll(async () => (await tab.page.$(title))?.evaluate(({ value }) => value)).toBe('Typed')
+  await tab.page.focus(title)
+  await tab.page.keyboard.press('Enter')
+  await until(async () => {
+    for (const button of await tab.page.$$(part('use-edited'))) await button.evaluate((node) => node.click())
+    return (await api.get('documents/plan')).title !== 'Renamed'
+  })
+  expect((await api.get('documents/plan')).title).toBe('Typed')
+})
+
+test('the notice of a cancel names its write, and goes with the next save', async () => {
+  const { api, openDevice } = setUp()
+  await api.put('plan', 'base')
+  const tab = await openDevice()
+  const notice = () => tab.texts('holdpost-panel >>> [part~=message]').then(String)
+  await tab.open('plan')
+  await tab.connect(false)
+  await tab.save('first')
+  await tab.click(part('cancel'))
+  await tab.click(part('confirm'))
+  await expect.poll(notice).toMatch(/plan.*Cancelled/)
+  await tab.connect(true)
+  await tab.save('second')
+  await tab.showsLedger(['Committed', 'Cancelled'])
+  await expect.poll(notice).toBe('')
 })

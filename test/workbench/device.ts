@@ -109,14 +109,30 @@ export function tabOf(page: Page) {
   return tab
 }
 
-export async function openTab(context: BrowserContext, url: string, user: string) {
+/** `prepare` runs in the page, before the workbench does. */
+export async function openTab(context: BrowserContext, url: string, user: string, prepare = () => {}) {
   const page = await context.newPage()
   await page.setViewport({ width: 1360, height: 900 })
   await page.evaluateOnNewDocument((user) => {
     if (!localStorage.getItem('workbench-user')) localStorage.setItem('workbench-user', user)
   }, user)
+  await page.evaluateOnNewDocument(prepare)
   await page.goto(url)
   return tabOf(page)
+}
+
+/** As a tab does that is frozen or busy, this one misses other tabs' edits, and no late read shows them. */
+function missNews() {
+  window.BroadcastChannel = class extends BroadcastChannel {
+    constructor(name) {
+      super(`${name} apart`)
+    }
+  }
+  const { fetch } = window
+  window.fetch = (input, init = input) =>
+    init.method === 'GET' && String(input.url ?? input).includes('/api/documents/')
+      ? new Promise(() => {})
+      : fetch(input, init)
 }
 
 /** One workbench and one browser for a file's tests. Each test has a user, and each device storage, of its own. */
@@ -130,16 +146,17 @@ export function shareWorkbench() {
   return () => {
     const { workbench, browser } = shared
     const api = apiOf(workbench.url)
-    async function openDevice() {
+    async function openDevice(prepare?: () => void) {
       const context = await browser.driver.createBrowserContext()
       const errors: unknown[] = []
       onTestFinished(async () => {
         await context.close()
         expect(errors).toEqual([])
       })
-      const tab = await openTab(context, workbench.url, api.user)
+      const tab = await openTab(context, workbench.url, api.user, prepare)
       tab.page.on('pageerror', (error) => errors.push(error))
-      return { ...tab, openTab: () => openTab(context, workbench.url, api.user) }
+      const another = (prepare?: () => void) => openTab(context, workbench.url, api.user, prepare)
+      return { ...tab, openTab: () => another(), openBusyTab: () => another(missNews) }
     }
     return { workbench, browser, api, openDevice }
   }

@@ -18,7 +18,7 @@ test('imports files with a BOM, CRLF, accents or nothing in them, and names the 
     'huge.txt': 'x'.repeat(10_000_001),
     'empty.txt': '',
   })
-  await tab.shows('.import label', ['Files put in the outbox: 4 of 8'])
+  await tab.shows('.import .note', ['Files put in the outbox: 4 of 8'])
   await tab.shows('.import p', [
     'windows-1252.txt is not UTF-8. Save it as UTF-8 and import it again.',
     'utf-16.txt is not UTF-8. Save it as UTF-8 and import it again.',
@@ -46,7 +46,7 @@ test('a task finds what was saved before it, and has one result though its reply
   await tab.create('Trip', 'First line\nĐường Lê Lợi, at noon')
   await tab.fill('query', 'duong noon')
   await tab.page.keyboard.press('Enter')
-  await tab.shows('.tasks li', ['duong noonWaiting'])
+  await tab.shows('.tasks li', ['duong noonWaitingWaits for: Trip'])
   await tab.shows(part('operation', ' .detail'), [
     expect.any(String),
     expect.stringContaining('Waits for another'),
@@ -84,17 +84,10 @@ test('typing in two tabs at once keeps both texts, and offers the choice', async
   await api.put('plan', 'base')
   const first = await openDevice()
   await first.open('plan')
-  const second = await first.openTab()
-  // As a tab does that is frozen or busy, this one misses the news of the other's edit.
-  await second.page.evaluateOnNewDocument(() => {
-    window.BroadcastChannel = class extends BroadcastChannel {
-      constructor(name) {
-        super(`${name} apart`)
-      }
-    }
-  })
-  await second.page.reload()
+  await first.showsText('base')
+  const second = await first.openBusyTab()
   await second.open('plan')
+  await second.showsText('base')
   await first.page.bringToFront()
   await first.fill('text', 'from the first tab')
   await first.shows('nav a', ['planDraft'])

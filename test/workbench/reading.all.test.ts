@@ -153,3 +153,58 @@ test('a name that is typed and not switched to does not show as signed in', asyn
   await tab.fill('user', 'someone else')
   await tab.shows('header bdi', [`Signed in as ${api.user}`])
 })
+
+test('labels and tasks that cannot be read say so, until they can', async () => {
+  const { api, openDevice } = setUp()
+  await api.put('plan', 'base')
+  await api.send('PUT', 'labels/plan', { label: 'blue' })
+  const tab = await openDevice(() => {
+    const { fetch } = window
+    window.fetch = async (input, init) =>
+      !window.isMended && /api\/(labels|tasks)/.test(input.url ?? input)
+        ? Response.json({}, { status: 500 })
+        : fetch(input, init)
+  })
+  await tab.open('plan')
+  await tab.shows('.unread', [
+    'The labels could not be read. Trying again.',
+    'The label could not be read. Trying again.',
+    'The tasks could not be read. Trying again.',
+  ])
+  await tab.page.evaluate(() => Object.assign(window, { isMended: true }) && undefined)
+  await tab.shows('.unread', [])
+  await expect.poll(() => tab.value('label')).toBe('blue')
+})
+
+test('a title of spaces is named as untitled', async () => {
+  const tab = await setUp().openDevice()
+  await tab.create('   ', 'text')
+  await tab.shows(part('receipt', ' .label'), ['Untitled'])
+  await tab.shows('nav .name', ['Untitled'])
+})
+
+test('with more documents than the device can keep, the list stays, and they are not read again and again', async () => {
+  const { api, openDevice } = setUp()
+  const ids = Array.from({ length: 36 }, (_, index) => `part-${index}`)
+  for (const id of ids) await api.put(id, 'x'.repeat(500_000))
+  const tab = await openDevice()
+  await tab.untilAskedFor('part-30')
+  await tab.page.reload()
+  await tab.shows('nav .name', ids)
+
+  // Records are kept in the order of the list, so the next new one shows that a round has ended.
+  async function askedUpTo(id: string) {
+    await api.put(id, 'small')
+    await tab.page.evaluate(() => {
+      performance.clearResourceTimings()
+      document.dispatchEvent(new Event('visibilitychange'))
+    })
+    await tab.untilAskedFor(id)
+    return tab.page.evaluate(() => performance.getEntries().filter(({ name }) => /\/part-/.test(name)).length)
+  }
+  await askedUpTo('first')
+  expect(await askedUpTo('second')).toBe(0)
+  await tab.connect(false)
+  await tab.page.reload()
+  await tab.shows('nav .name', [...ids, 'first', 'second'])
+})

@@ -5,12 +5,7 @@ import { search } from '../../examples/workbench/server/search.js'
 import { splitText } from '../../examples/workbench/text.js'
 
 test.each([
-  ['It costs $5 million.', ['$5 million']],
-  ['Pay 1 200 EUR, then $1,200.50.', ['1 200 EUR', '$1,200.50']],
-  ['Pay 1\u202f200,50 € or US$5k', ['1\u202f200,50 €', 'US$5k']],
-  ['giá 5 triệu VND, 共3万元整', ['5 triệu VND', '3万元']],
-  ['a loss of -$40, and $5 more', ['-$40', '$5']],
-  ['$5-10 million, 1万5000元, in 2026 20 EUR, $5x, 5 Europeans', []],
+  ['2 tỷ 500 triệu VND, $5-$10, 2026年3月5日', []],
   ['Write to nguyễn.an@example.vn.', ['nguyễn.an@example.vn']],
   ['nguyễn.an@example.vn'.normalize('NFD'), ['nguyễn.an@example.vn'.normalize('NFD')]],
   ["请联系an@example.com谢谢 or 'o'neil@example.ie'", ['an@example.com', "o'neil@example.ie"]],
@@ -36,10 +31,10 @@ test.each([
 describe('the list of facts', () => {
   const all = Object.values(WORDS).map(({ facts }) => facts)
   const list = (text: string, language = 'en') => withFactLines(text, WORDS[language].facts, all)
-  const listed = 'Pay $5 on 2027-01-15 \n\n» Dates: 2027-01-15\n» Amounts: $5'
+  const listed = 'Ask a@b.vn on 2027-01-15 \n\n» Dates: 2027-01-15\n» Emails: a@b.vn'
 
   test('is added once', () => {
-    expect(list('Pay $5 on 2027-01-15 ')).toBe(listed)
+    expect(list('Ask a@b.vn on 2027-01-15 ')).toBe(listed)
     expect(list(listed)).toBe(listed)
   })
 
@@ -49,12 +44,12 @@ describe('the list of facts', () => {
   )
 
   test('loses a date that the text has lost', () => {
-    expect(list(listed.replace(' on 2027-01-15 ', ''))).toBe('Pay $5\n\n» Amounts: $5')
+    expect(list(listed.replace(' on 2027-01-15 ', ''))).toBe('Ask a@b.vn\n\n» Emails: a@b.vn')
     expect(list('Nothing\n» Dates: 2027-01-15')).toBe('Nothing')
   })
 
   test('changes language without doubling', () => {
-    expect(list(listed, 'zh')).toBe('Pay $5 on 2027-01-15 \n\n» 日期: 2027-01-15\n» 金额: $5')
+    expect(list(listed, 'zh')).toBe('Ask a@b.vn on 2027-01-15 \n\n» 日期: 2027-01-15\n» 邮箱: a@b.vn')
     expect(list(list(listed, 'vi'))).toBe(listed)
   })
 })

@@ -1,8 +1,8 @@
 /** A document's chat is one lane of the outbox: its messages wait in order, and the ledger keeps the answers. */
-import { HoldpostError, readEntity } from 'holdpost'
-import { listProposals, propose, replyOf } from 'holdpost/agent'
-import type { AnswerPart, Document, Message, StoredAnswer } from '../shared.js'
-import { ANSWER, CHAT, DOCUMENT, documentUrl } from './entities.js'
+import { readEntity } from 'holdpost'
+import { listProposals, propose } from 'holdpost/agent'
+import type { AnswerPart, Document, Message } from '../shared.js'
+import { CHAT, DOCUMENT, documentUrl } from './entities.js'
 import { outbox } from './outbox.js'
 import { user } from './session.js'
 
@@ -12,8 +12,6 @@ export interface ChatMeta {
   messageId: string
   baseRevision?: string | null
 }
-
-const STORED_ANSWER_TRIES = 10
 
 /** The message carries the document as this device shows it, so it need not wait for any save. */
 export async function ask(id: string, question: string, language: Message['language']): Promise<void> {
@@ -30,53 +28,12 @@ export async function ask(id: string, question: string, language: Message['langu
   })
 }
 
-/** The whole answer from the server's copy, which may still be in the making. The device keeps it. */
-async function readStoredAnswer(messageId: string, signal: AbortSignal): Promise<string | undefined> {
-  const subject = { entityId: ANSWER + messageId, url: `/api/messages/${messageId}` }
-  for (let tries = 0; tries <= STORED_ANSWER_TRIES && !signal.aborted; tries++) {
-    const { value } = await readEntity<StoredAnswer>(outbox, { ...subject, deviceOnly: tries === 0 })
-    if (value?.answer) return value.answer
-    if (tries > 0) await new Promise((resolve) => setTimeout(resolve, 1000))
-  }
-  return undefined
-}
-
-const partsOf = (lines: string): AnswerPart[] =>
+/** The last line is left out until it is whole. */
+export const partsOf = (lines: string): AnswerPart[] =>
   lines
     .split('\n')
     .slice(0, -1)
     .map((line) => JSON.parse(line))
-
-/** Shows an answer as it comes, in any tab and after a reload. Gives its parts, or nothing if it broke off. */
-export async function readAnswer(
-  operationId: string,
-  messageId: string,
-  show: (text: string) => void,
-  signal: AbortSignal,
-): Promise<AnswerPart[] | undefined> {
-  function showLines(lines: string): AnswerPart[] {
-    const parts = partsOf(lines)
-    if (!signal.aborted) show(parts.map(({ text }) => text ?? '').join(''))
-    return parts
-  }
-  const { body, headers } = await replyOf(outbox, operationId, { signal })
-  // After a lost reply, the retry gets no stream. A reload cuts one that is under way.
-  if (body && headers.get('content-type') === 'application/x-ndjson') {
-    let lines = ''
-    try {
-      const reader = body.pipeThrough(new TextDecoderStream()).getReader()
-      for (let read = await reader.read(); !read.done; read = await reader.read()) {
-        lines += read.value
-        showLines(lines)
-      }
-      return partsOf(lines)
-    } catch (error) {
-      if (!(error instanceof HoldpostError && error.code === 'stream_cut')) throw error
-    }
-  }
-  const stored = await readStoredAnswer(messageId, signal)
-  return stored ? showLines(stored) : undefined
-}
 
 /** Every tab reads the answer, and each reload does again. Only the first makes the proposal. */
 export function proposeOnce(
@@ -102,7 +59,7 @@ export function proposeOnce(
       body,
       baseRevision,
       baseValue,
-      // What the person has saved since is kept: merged if it is another field, and reviewed if it is the same.
+      // What the person has saved since is kept: merged if it is on other lines, and else reviewed.
       onConflict: 'merge',
       meta: { by, name: body.title, messageId },
     })

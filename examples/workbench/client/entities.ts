@@ -3,7 +3,8 @@ export const DOCUMENT = 'document/'
 export const LABEL = 'label/'
 export const TASK = 'task/'
 export const CHAT = 'chat/'
-export const ANSWER = 'answer/'
+/** The draft of a chat's next message. */
+export const QUESTION = 'question/'
 export const IMPORT = 'import/'
 
 export const documentUrl = (id: string): string => `/api/documents/${encodeURIComponent(id)}`

@@ -28,8 +28,12 @@ async function queueFile(id: string, file: File): Promise<Refusal['cause'] | und
   if (typeof document === 'string') return document
   if (file.size <= MAX_TEXT_BYTES) await createDocument(id, document)
   else {
-    const { fileUrl } = await upload(outbox, { url: '/api/files', file, chunkBytes: CHUNK_BYTES })
-    const meta = { name: file.name }
+    const { fileUrl, operationId } = await upload(outbox, {
+      url: '/api/files',
+      file,
+      chunkBytes: CHUNK_BYTES,
+    })
+    const meta = { name: file.name, upload: operationId }
     await outbox.submit({
       entityId: IMPORT + id,
       method: 'POST',

@@ -4,6 +4,7 @@ import { StrictMode } from 'react'
 import { createRoot } from 'react-dom/client'
 import { App } from './components/app.js'
 import { restoreFaults } from './faults.js'
+import { startFollowUps } from './follow-ups.js'
 
 const container = document.getElementById('root') as HTMLElement
 
@@ -13,6 +14,7 @@ function showFailure(error: unknown): void {
 }
 
 async function start(): Promise<void> {
+  startFollowUps()
   await restoreFaults()
   defineElements()
   createRoot(container, { onUncaughtError: showFailure }).render(

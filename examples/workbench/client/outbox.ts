@@ -1,4 +1,5 @@
 import { createOutbox, type Outbox } from 'holdpost'
+import { mergeText } from 'holdpost/merge-text'
 import { uploads } from 'holdpost/uploads'
 import { ENDPOINT } from '../shared.js'
 import { authorization, user } from './session.js'
@@ -7,6 +8,8 @@ export const outbox: Outbox = createOutbox({
   name: 'workbench',
   user,
   endpoint: ENDPOINT,
+  // Lets an approved proposal join edits of other lines of the same text.
+  mergeText,
   capabilities: [uploads],
   headers: (context) => authorization(context.user),
 })

@@ -1,5 +1,4 @@
 /** Holdpost keeps what is read through it, so all of this shows offline, with the unsent edits on top. */
-import { type Row, readEntity } from 'holdpost'
 import type { LiveEntityRead, LiveListRead } from 'holdpost/live'
 import { useReadEntity, useReadList } from 'holdpost/react'
 import { useEffect } from 'react'
@@ -7,17 +6,15 @@ import type { Document } from '../shared.js'
 import { DOCUMENT, documentUrl, IMPORT } from './entities.js'
 import { outbox } from './outbox.js'
 
-const DOCUMENTS_READ_AHEAD = 50
 const POLL_MS = 30_000
 
 const mounted = new Set<() => Promise<void>>()
 
-/** Holdpost reads again after this device's writes. Those of other devices have to be asked for. */
+/** Holdpost reads again after this device's writes, and when the page is back in view. Other devices' writes have to be asked for. */
 export function refreshAll(): void {
   if (!document.hidden) for (const refresh of mounted) void refresh()
 }
 
-document.addEventListener('visibilitychange', refreshAll)
 setInterval(refreshAll, POLL_MS)
 // An import makes documents that Holdpost does not know of.
 outbox.subscribe(({ receipts }) => {
@@ -39,18 +36,10 @@ export function useDocument(id: string): LiveEntityRead<Document> {
 export function useServerList<Item extends { id: string; revision?: string }>(
   prefix: string,
   url: string,
+  urlOf?: (item: Item) => string,
 ): LiveListRead<Item> {
+  const options = { prefix, url, urlOf }
   return useRefreshed(
-    useReadList<Item>(outbox, { prefix, url, idOf: (item) => item.id, revisionOf: (item) => item.revision }),
+    useReadList<Item>(outbox, { ...options, idOf: (item) => item.id, revisionOf: (item) => item.revision }),
   )
-}
-
-/** Reads the newest documents that have changed, so that they open offline. */
-export async function readAhead(rows: Row<unknown>[], signal: AbortSignal): Promise<void> {
-  for (const { id, entityId, baseRevision } of rows.slice(-DOCUMENTS_READ_AHEAD)) {
-    const subject = { entityId, url: documentUrl(id) }
-    const kept = await readEntity(outbox, { ...subject, deviceOnly: true })
-    if (signal.aborted) return
-    if (kept.baseRevision !== baseRevision && (await readEntity(outbox, subject)).error) return
-  }
 }

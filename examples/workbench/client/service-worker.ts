@@ -7,7 +7,7 @@ declare const ASSETS: string[]
 
 const CACHE = 'workbench-shell'
 const SHELL = ['/', ...ASSETS]
-const PAGE_TIMEOUT_MS = 3000
+const PAGE_TIMEOUT_MS = 500
 
 async function keepShell(): Promise<void> {
   const cache = await caches.open(CACHE)
@@ -23,7 +23,7 @@ async function dropOldAssets(): Promise<void> {
   await self.clients.claim()
 }
 
-/** The network comes first, so that a new build shows on the first reload. */
+/** The network comes first, so that a new build shows on the first reload. A slow one is not waited for. */
 async function loadPage(): Promise<Response> {
   const fresh = await fetch('/', { signal: AbortSignal.timeout(PAGE_TIMEOUT_MS) }).catch(Response.error)
   return fresh.ok ? fresh : ((await caches.match('/')) ?? fresh)

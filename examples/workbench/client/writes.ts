@@ -1,5 +1,5 @@
 /** The writes of documents and tasks. A document's save and its label submit a draft instead. */
-import { defineMutation, HoldpostError } from 'holdpost'
+import { defineMutation } from 'holdpost'
 import type { Document, Task } from '../shared.js'
 import { DOCUMENT, documentUrl, IMPORT, TASK } from './entities.js'
 import { outbox } from './outbox.js'
@@ -22,10 +22,21 @@ export async function createDocument(id: string, body: Document): Promise<void> 
   })
 }
 
+interface Deletion {
+  id: string
+  title: string
+  /** The draft's revision when the person chose to delete. */
+  draftRevision: number | undefined
+}
+
 export const deleteDocument = defineMutation(outbox, {
   name: 'deleteDocument',
-  entityId: ({ id }: { id: string; title: string }) => DOCUMENT + id,
-  request: ({ id, title }) => ({ method: 'DELETE', url: documentUrl(id), meta: { name: title } }),
+  entityId: ({ id }: Deletion) => DOCUMENT + id,
+  request: ({ id, title, draftRevision }) => ({
+    method: 'DELETE',
+    url: documentUrl(id),
+    meta: { name: title, draftRevision },
+  }),
 })
 
 /** The device chooses the id, so that the list knows the task when it arrives ahead of its receipt. */
@@ -52,18 +63,3 @@ export async function search(query: string): Promise<void> {
   for (const { entityId, review } of saves) if (review) lastOfLane.delete(entityId)
   await submitTask({ id: crypto.randomUUID(), query, dependsOn: [...lastOfLane.values()] })
 }
-
-/** A search only lets those saves go first. If one of them is dropped, it runs all the same. */
-async function releaseSearches(): Promise<void> {
-  for (const { operationId, entityId, review } of await outbox.list({ needsReview: true }))
-    if (entityId.startsWith(TASK) && review?.cause === 'parent_failed')
-      await outbox.resolve(operationId, 'mine')
-}
-
-outbox.subscribe(({ status, draftsOnly }) => {
-  if (status.needsReview === 0 || draftsOnly) return
-  releaseSearches().catch((error) => {
-    // Another tab was faster.
-    if (!(error instanceof HoldpostError && error.code === 'not_in_review')) reportError(error)
-  })
-})

@@ -5,7 +5,7 @@ import { WORDS } from './assistant-words.js'
 import { findFacts, KINDS, titleFor, withFactLines } from './facts.js'
 
 const ASKS_FOR_TITLE = /\btitle|标题|tiêu đề/i
-const ASKS_FOR_FACTS = /\b(list|fact|date|email|amount)|列出|日期|邮箱|金额|liệt kê|ngày|số tiền/i
+const ASKS_FOR_FACTS = /\b(list|fact|date|email)|列出|日期|邮箱|liệt kê|ngày/i
 const ASKS_FOR_BOTH = /\bfill|填|điền/i
 /** The rules need no time. The pause lets you watch the answer stream. */
 const WORD_MS = 25
@@ -28,7 +28,7 @@ export async function* answer({ question, language, document }: Message): AsyncG
     const text = withFactLines(document.text, words.facts, FACT_NAMES)
     const hasFacts = KINDS.some((kind) => findFacts(text, kind).length > 0)
     if (text !== document.text) edit.text = text
-    said.push('text' in edit ? words.list : hasFacts ? words.listIsRight : words.noFacts)
+    said.push('text' in edit ? words.list : hasFacts ? words.listIsRight : words.noFacts, words.scope)
   }
   const proposes = Object.keys(edit).length > 0
   if (proposes) said.push(words.unchanged)

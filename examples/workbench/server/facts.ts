@@ -1,17 +1,13 @@
-/** Finds dates, emails and amounts in a text: each one whole, or not at all. */
+/** Finds ISO dates and email addresses in a text. Amounts and other dates would take a parser. */
 import { MAX_TITLE_LENGTH } from '../shared.js'
 import { headingOf } from '../text.js'
 
-export const KINDS = ['dates', 'emails', 'amounts'] as const
+export const KINDS = ['dates', 'emails'] as const
 export type Kind = (typeof KINDS)[number]
 export type FactNames = Record<Kind, string>
 
 // Chinese puts no space around a value, so its characters are no part of one.
 const LETTER = String.raw`[[\p{L}\p{M}\p{N}]--\p{Script=Han}]`
-const GAP = String.raw`[ \u00a0\u202f]`
-const NUMBER = String.raw`\d{1,15}(?:[.,'’]\d{1,15}|${GAP}\d{3}){0,8}`
-const SCALE = `${GAP}?(?:(?:thousand|[mb]illion|trillion|mn|bn|[kmb]|nghìn|ngàn|triệu|tỷ|tỉ)s?(?!${LETTER})|[百千万亿]{1,3})`
-const CURRENCY = '(?:USD|EUR|VND|GBP|CNY|[₫€]|[美欧日港]?元)'
 const MAILBOX = String.raw`[${LETTER}._%+'\-]`
 const HOST = String.raw`[${LETTER}\-]{1,63}`
 
@@ -20,12 +16,6 @@ const RULES: Record<Kind, RegExp> = {
   emails: new RegExp(
     String.raw`(?<!${LETTER}'?|[._%+\-])${LETTER}${MAILBOX}{0,63}@${HOST}(?:\.${HOST}){1,8}(?!\.?${LETTER})`,
     'gv',
-  ),
-  amounts: new RegExp(
-    String.raw`(?<!${LETTER}|\d(?:[.,'’\-–百千万亿]|${GAP})|[.\-−])[\-−]?` +
-      `(?:[A-Z]{0,2}[$€£¥]${NUMBER}(?:${SCALE})?|${NUMBER}(?:${SCALE})?${GAP}?${CURRENCY})` +
-      String.raw`(?!${LETTER}|(?:[.,'’\-–]|${GAP})\d|${SCALE})`,
-    'giv',
   ),
 }
 

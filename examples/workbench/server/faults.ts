@@ -19,7 +19,10 @@ export const injectFaults: MiddlewareHandler<{ Bindings: HttpBindings }> = async
   await next()
   if (fault === 'lose-replies' && isWrite) {
     // The headers go out first: a browser quietly resends a request that got no byte in reply.
-    outgoing.writeHead(200, { 'Content-Length': 2 }).write('{', () => outgoing.destroy())
+    const kept = [...c.res.headers].filter(([name]) => name === 'location' || name === 'content-type')
+    outgoing
+      .writeHead(200, { ...Object.fromEntries(kept), 'Content-Length': 2 })
+      .write('{', () => outgoing.destroy())
     c.res = undefined
     c.res = RESPONSE_ALREADY_SENT
   }

@@ -1,9 +1,10 @@
-import type { Message, StoredAnswer } from '../shared.js'
+import type { Message } from '../shared.js'
 import { answer } from './assistant.js'
 import { WORDS } from './assistant-words.js'
 import { InvalidInput, longText, problem, readFields, shortText } from './input.js'
 import type { Services } from './services.js'
 
+const LINES = { 'Content-Type': 'application/x-ndjson' }
 const INSERT =
   'INSERT INTO messages (owner, id, question) VALUES (?, ?, ?) ON CONFLICT DO NOTHING RETURNING id'
 
@@ -45,7 +46,7 @@ export function addMessages<Tx>({ app, holdpost, database }: Services<Tx>): void
         isHeard = false
       },
     })
-    return new Response(body, { headers: { 'Content-Type': 'application/x-ndjson' } })
+    return new Response(body, { headers: LINES })
   }
 
   const post = holdpost.wrap('POST /api/messages', async (request, { tx, user }) => {
@@ -62,12 +63,14 @@ export function addMessages<Tx>({ app, holdpost, database }: Services<Tx>): void
 
   app.post('/api/messages', (c) => post(c.req.raw))
 
+  // The same bytes as the stream had, so that Holdpost can go on where it was cut.
   app.get('/api/messages/:id', async (c) => {
-    const [row] = await database.read<StoredAnswer>(
-      'SELECT question, answer FROM messages WHERE owner = ? AND id = ?',
+    const [row] = await database.read<{ answer: string | null }>(
+      'SELECT answer FROM messages WHERE owner = ? AND id = ?',
       c.var.user,
       shortText('id', c.req.param('id')),
     )
-    return row ? c.json(row) : problem(404, 'The server does not have this message.')
+    if (!row) return problem(404, 'The server does not have this message.')
+    return row.answer === null ? c.body(null, 202, { 'Retry-After': '1' }) : c.body(row.answer, 200, LINES)
   })
 }

@@ -1,49 +1,66 @@
 import type { SyncState } from 'holdpost'
-import { useOperations, useProposals, useReceipts } from 'holdpost/react'
+import { stopReply } from 'holdpost/agent'
+import { useDraft, useOperations, useProposals, useReceipts, useReply } from 'holdpost/react'
 import { type FormEvent, type ReactNode, useEffect, useEffectEvent, useState } from 'react'
-import type { AnswerPart } from '../../shared.js'
-import { ask, type ChatMeta, proposeOnce, readAnswer } from '../chat.js'
-import { CHAT, DOCUMENT } from '../entities.js'
+import { ask, type ChatMeta, partsOf, proposeOnce } from '../chat.js'
+import { CHAT, DOCUMENT, QUESTION } from '../entities.js'
 import { outbox } from '../outbox.js'
 import { useStrings } from '../strings/index.js'
-import { useAction } from '../use-action.js'
+import { isFirstClick, useAction } from '../use-action.js'
 import { StateChip } from './state-chip.js'
 
 const MAX_QUESTION_LENGTH = 2000
 const ANSWERS_SHOWN = 20
 
-interface AnswerProps {
-  id: string
-  operationId: string
-  messageId: string
-}
-
-function Answer({ id, operationId, messageId }: AnswerProps): ReactNode {
+/** The answer as it comes, in any tab. Holdpost fetches the rest of one that a cut or a reload broke off. */
+function Answer({ id, operationId }: { id: string; operationId: string }): ReactNode {
   const strings = useStrings()
-  const [text, setText] = useState('')
-  // Nothing while it streams, and then what went wrong, if anything.
-  const [ending, setEnding] = useState<{ isCut?: boolean; error?: Error }>()
+  const reply = useReply(outbox, operationId)
+  const [message, run] = useAction()
+  const [isProposed, setProposed] = useState(false)
+  const parts = partsOf(reply.text)
+  const isComing = reply.state === 'waiting' || reply.state === 'streaming'
+  const isWhole = reply.state === 'done' && parts.length > 0
 
-  const finish = useEffectEvent(async (parts: AnswerPart[] | undefined) => {
-    const edit = parts?.at(-1)?.edit
-    if (edit) await proposeOnce(id, operationId, edit, strings.assistant)
-    setEnding({ isCut: !parts })
+  const finish = useEffectEvent(() => {
+    const edit = parts.at(-1)?.edit
+    run(
+      async () =>
+        edit && proposeOnce(id, operationId, edit, strings.assistant).finally(() => setProposed(true)),
+    )
   })
   useEffect(() => {
-    const stopper = new AbortController()
-    const { signal } = stopper
-    readAnswer(operationId, messageId, setText, signal)
-      .then((parts) => (signal.aborted ? undefined : finish(parts)))
-      .catch((error: Error) => signal.aborted || setEnding({ error }))
-    return () => stopper.abort()
-  }, [operationId, messageId])
+    if (isWhole) finish()
+  }, [isWhole])
+
+  function stop(): void {
+    document.querySelector<HTMLElement>('[name=question]')?.focus()
+    run(() => stopReply(outbox, operationId).then(() => {}))
+  }
 
   return (
-    <p className="answer" dir="auto" aria-busy={!ending}>
-      {text || (!ending && '…')}
-      {ending?.isCut && <span className="danger"> {strings.answerCut}</span>}
-      {ending?.error && <span className="danger"> {strings.ui.failure(ending.error.message)}</span>}
-    </p>
+    <>
+      <p
+        className="answer"
+        dir="auto"
+        aria-busy={isComing || (isWhole && !!parts.at(-1)?.edit && !isProposed)}
+      >
+        {parts.map(({ text }) => text).join('') || (isComing && '…')}
+        {reply.stopped && <span className="note"> {strings.answerStopped}</span>}
+        {!isComing && !isWhole && !reply.stopped && <span className="danger"> {strings.answerCut}</span>}
+        {message && <span className="danger"> {message}</span>}
+      </p>
+      {isComing && (
+        <button
+          type="button"
+          name="stop"
+          className="start"
+          onClick={(event) => isFirstClick(event) && stop()}
+        >
+          {strings.stop}
+        </button>
+      )}
+    </>
   )
 }
 
@@ -57,6 +74,7 @@ export function Assistant({ id, save }: Props): ReactNode {
   const strings = useStrings()
   const [message, run] = useAction()
   const entityId = CHAT + id
+  const typed = useDraft(outbox, QUESTION + id, { value: '' })
   const settled = useReceipts(outbox, { entityId, limit: ANSWERS_SHOWN }) ?? []
   const waiting = useOperations(outbox, { entityId }) ?? []
   const proposals = useProposals(outbox, { entityId: DOCUMENT + id }) ?? []
@@ -70,17 +88,16 @@ export function Assistant({ id, save }: Props): ReactNode {
 
   function send(event: FormEvent<HTMLFormElement>): void {
     event.preventDefault()
-    const input = event.currentTarget.elements.namedItem('question') as HTMLInputElement
-    const question = input.value.trim()
+    const question = typed.value?.trim()
     // Cleared at once, so that a double click is one message.
-    input.value = ''
+    typed.set('')
     if (!question) return
     run(async () => {
       try {
         await save?.()
         await ask(id, question, strings.code)
       } catch (error) {
-        input.value ||= question
+        await typed.update((since) => since || question)
         throw error
       }
     })
@@ -99,9 +116,7 @@ export function Assistant({ id, save }: Props): ReactNode {
                 {state !== 'committed' && <StateChip state={state} />}
                 <p dir="auto">{meta.name}</p>
               </div>
-              {state === 'committed' && (
-                <Answer id={id} operationId={operationId} messageId={meta.messageId} />
-              )}
+              {state === 'committed' && <Answer id={id} operationId={operationId} />}
             </div>
           ))}
         </div>
@@ -114,6 +129,8 @@ export function Assistant({ id, save }: Props): ReactNode {
           dir="auto"
           autoComplete="off"
           maxLength={MAX_QUESTION_LENGTH}
+          value={typed.value ?? ''}
+          onChange={(event) => typed.set(event.target.value)}
         />
         <button type="submit" name="send">
           {save ? strings.saveAndSend : strings.send}
@@ -123,7 +140,7 @@ export function Assistant({ id, save }: Props): ReactNode {
         {proposals.length > 0 && strings.proposalsBelow(proposals.length)}
       </p>
       <p role="alert" className="danger">
-        {message}
+        {message || typed.error?.message}
       </p>
     </div>
   )

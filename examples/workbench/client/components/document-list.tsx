@@ -1,6 +1,6 @@
-import type { Row, SyncState, View } from 'holdpost'
+import type { SyncState, View } from 'holdpost'
 import type { LiveListRead } from 'holdpost/live'
-import { useDrafts } from 'holdpost/react'
+import { useDrafts, useOperations } from 'holdpost/react'
 import { memo, type ReactNode } from 'react'
 import type { Document, Label, ListedDocument } from '../../shared.js'
 import { DOCUMENT } from '../entities.js'
@@ -11,6 +11,7 @@ import { isFirstClick, useAction } from '../use-action.js'
 import { startDocument } from '../writes.js'
 import { FileImport } from './file-import.js'
 import { StateChip } from './state-chip.js'
+import { Unread } from './unread.js'
 
 interface LinkProps {
   id: string
@@ -25,7 +26,7 @@ const Link = memo(function Link({ id, title, label, state, isOpen }: LinkProps):
   return (
     <li>
       <a href={linkTo(id)} aria-current={isOpen && 'page'}>
-        <bdi className="name">{title || strings.untitled}</bdi>
+        <bdi className="name">{title?.trim() || strings.untitled}</bdi>
         {state !== 'committed' && <StateChip state={state} />}
         {label && <bdi className="note">{label}</bdi>}
       </a>
@@ -35,7 +36,7 @@ const Link = memo(function Link({ id, title, label, state, isOpen }: LinkProps):
 
 interface Props {
   documents: LiveListRead<ListedDocument>
-  labels: Row<Label>[]
+  labels: LiveListRead<Label>
   openId: string | undefined
 }
 
@@ -43,12 +44,14 @@ export function DocumentList({ documents, labels, openId }: Props): ReactNode {
   const strings = useStrings()
   const [message, run] = useAction()
   const drafts = useDrafts<Document>(outbox, { prefix: DOCUMENT })
+  const deletes = useOperations(outbox)?.filter(({ method }) => method === 'DELETE')
 
-  const labelById = new Map(labels.map(({ id, value }) => [id, value?.label]))
+  const labelById = new Map(labels.rows.map(({ id, value }) => [id, value?.label]))
   const rows = new Map<string, View<{ title: string }>>(documents.rows.map((view) => [view.entityId, view]))
-  // A document that was never saved is in no list but the drafts.
+  // A document that was never saved is in no list but the drafts. One that is being deleted keeps its draft unseen.
   for (const { entityId, value } of drafts ?? []) {
-    if (!rows.has(entityId)) rows.set(entityId, { entityId, value, state: 'draft' })
+    if (!rows.has(entityId) && deletes?.every((other) => other.entityId !== entityId))
+      rows.set(entityId, { entityId, value, state: 'draft' })
   }
 
   async function start(): Promise<void> {
@@ -65,9 +68,11 @@ export function DocumentList({ documents, labels, openId }: Props): ReactNode {
         <FileImport />
       </div>
       <p role="status">{message}</p>
-      {documents.source === 'none'
-        ? documents.error && <p className="note">{strings.unread}</p>
-        : drafts && rows.size === 0 && <p className="note">{strings.noDocuments}</p>}
+      <Unread read={documents}>{strings.unread}</Unread>
+      {rows.size > 0 && <Unread read={labels}>{strings.labelsUnread}</Unread>}
+      {documents.source !== 'none' && drafts && rows.size === 0 && (
+        <p className="note">{strings.noDocuments}</p>
+      )}
       <ul>
         {[...rows.values()].map(({ entityId, value, state }) => {
           const id = entityId.slice(DOCUMENT.length)

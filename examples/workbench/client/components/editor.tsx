@@ -1,7 +1,7 @@
 import type { LiveListRead } from 'holdpost/live'
 import { useDraft } from 'holdpost/react'
 import type { FormEvent, ReactNode } from 'react'
-import type { Label } from '../../shared.js'
+import type { Document, Label } from '../../shared.js'
 import { DOCUMENT, documentUrl } from '../entities.js'
 import { outbox } from '../outbox.js'
 import { useDocument } from '../reads.js'
@@ -42,9 +42,12 @@ export function Editor({ id, labels }: { id: string; labels: LiveListRead<Label>
 
   async function remove(): Promise<void> {
     if (!confirm(strings.confirmDelete)) return
-    if (!isNew && !isGone) await deleteDocument({ id, title }, { baseRevision, baseValue: read.value })
+    // The delete is conditional on what the typing began from, and its review compares with that.
+    const { baseValue, revision } = (await outbox.draft<Document>(entityId).get()) ?? {}
+    const isSaved = !isNew && !isGone
+    if (isSaved) await deleteDocument({ id, title, draftRevision: revision }, { baseRevision, baseValue })
     location.hash = ''
-    await draft.discard()
+    if (!isSaved) await draft.discard()
   }
 
   return (

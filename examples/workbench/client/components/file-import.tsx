@@ -1,9 +1,27 @@
+import { useOperations } from 'holdpost/react'
 import { type ChangeEvent, type ReactNode, useEffect, useState } from 'react'
 import { forgetImport, importFiles, interruptedImport, type Progress } from '../imports.js'
+import { outbox } from '../outbox.js'
 import { useStrings } from '../strings/index.js'
 import { useAction } from '../use-action.js'
 
-/** Shows how many files are in the outbox. The outbox panel shows how much has reached the server. */
+/** How much of each large file the server has. */
+function Uploads(): ReactNode {
+  const { ui } = useStrings()
+  const megabytes = (bytes: number): string =>
+    (bytes / 1e6).toLocaleString(ui.locale, { style: 'unit', unit: 'megabyte', maximumFractionDigits: 1 })
+  return useOperations(outbox)?.map(
+    ({ operationId, meta, progress }) =>
+      progress && (
+        <label key={operationId} className="note upload">
+          <bdi>{(meta as { name: string }).name}:</bdi>{' '}
+          {ui.uploaded(megabytes(progress.sentBytes), megabytes(progress.totalBytes))}
+          <progress max={progress.totalBytes} value={progress.sentBytes} />
+        </label>
+      ),
+  )
+}
+
 export function FileImport(): ReactNode {
   const strings = useStrings()
   const [progress, setProgress] = useState<Progress>()
@@ -36,12 +54,7 @@ export function FileImport(): ReactNode {
         />
       </label>
       <div className="import" role="status" aria-busy={busy}>
-        {progress && (
-          <label className="note">
-            {strings.imported(progress.stored, progress.total)}
-            <progress max={progress.total} value={progress.stored + refusals.length} />
-          </label>
-        )}
+        {progress && <div className="note">{strings.imported(progress.stored, progress.total)}</div>}
         {refusals.map(({ name, cause }) => (
           <p key={name} className="danger">
             {cause instanceof Error ? `${name}: ${cause.message}` : `${name} ${strings[cause]}`}
@@ -49,6 +62,7 @@ export function FileImport(): ReactNode {
         ))}
         {message && <p className="danger">{message}</p>}
       </div>
+      <Uploads />
       {!busy && refusals.length > 0 && (
         <button
           type="button"

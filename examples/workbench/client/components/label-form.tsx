@@ -7,6 +7,7 @@ import { outbox } from '../outbox.js'
 import { useStrings } from '../strings/index.js'
 import { useAction } from '../use-action.js'
 import { StateChip } from './state-chip.js'
+import { Unread } from './unread.js'
 
 interface Props {
   id: string
@@ -19,7 +20,7 @@ export function LabelForm({ id, title, labels }: Props): ReactNode {
   const [message, run] = useAction()
   const row = labels.rows.find((label) => label.id === id)
   const saved = { value: { label: row?.value?.label ?? '' }, baseRevision: row?.baseRevision }
-  const draft = useDraft(outbox, LABEL + id, labels.loading && labels.source === 'none' ? undefined : saved)
+  const draft = useDraft(outbox, LABEL + id, labels.source === 'none' && !row ? undefined : saved)
   // Only the draft's value is shown: `saved` is ahead of it while it loads, and the field would step back.
   const { value } = draft
   const state = draft.dirty ? 'draft' : (row?.state ?? 'committed')
@@ -59,6 +60,7 @@ export function LabelForm({ id, title, labels }: Props): ReactNode {
           {strings.setLabel}
         </button>
       </div>
+      <Unread read={labels}>{strings.labelUnread}</Unread>
       <p className="note">{strings.labelHelp}</p>
       <p role="alert" className="danger">
         {message || draft.error?.message}

@@ -1,12 +1,15 @@
+import { useOperations } from 'holdpost/react'
 import type { FormEvent, ReactNode } from 'react'
 import { type Hit, MAX_TITLE_LENGTH, type Task } from '../../shared.js'
 import { TASK } from '../entities.js'
+import { outbox } from '../outbox.js'
 import { useServerList } from '../reads.js'
 import { linkTo, showOpenDocument } from '../route.js'
-import { useStrings } from '../strings/index.js'
+import { elementWords, useStrings } from '../strings/index.js'
 import { useAction } from '../use-action.js'
 import { search } from '../writes.js'
 import { StateChip } from './state-chip.js'
+import { Unread } from './unread.js'
 
 function Hits({ hits }: { hits: Hit[] }): ReactNode {
   const strings = useStrings()
@@ -14,7 +17,7 @@ function Hits({ hits }: { hits: Hit[] }): ReactNode {
   return hits.map(({ id, title, excerpt }) => (
     <p key={id} className="hit">
       <a href={linkTo(id)} onClick={showOpenDocument}>
-        {title || strings.untitled}
+        {title.trim() || strings.untitled}
       </a>{' '}
       <bdi className="note">{excerpt}</bdi>
     </p>
@@ -24,7 +27,15 @@ function Hits({ hits }: { hits: Hit[] }): ReactNode {
 export function Tasks(): ReactNode {
   const strings = useStrings()
   const tasks = useServerList<Task>(TASK, '/api/tasks')
+  const operations = useOperations(outbox) ?? []
   const [message, run] = useAction()
+
+  function waitOf(entityId: string): ReactNode {
+    const { waitingFor, dependsOn = [] } = operations.find((task) => task.entityId === entityId) ?? {}
+    const parent = operations.find(({ operationId }) => dependsOn.includes(operationId))
+    const name = parent && elementWords(strings).labelOf(parent)
+    return waitingFor && name && <p className="note">{strings.waitsFor(name)}</p>
+  }
 
   function submit(event: FormEvent<HTMLFormElement>): void {
     event.preventDefault()
@@ -53,6 +64,7 @@ export function Tasks(): ReactNode {
       <p role="alert" className="danger">
         {message}
       </p>
+      <Unread read={tasks}>{strings.tasksUnread}</Unread>
       <ul>
         {tasks.rows.toReversed().map(({ entityId, value, state }) => (
           <li key={entityId}>
@@ -60,7 +72,7 @@ export function Tasks(): ReactNode {
               <h3>{value?.query}</h3>
               <StateChip state={state} />
             </div>
-            {value?.hits && <Hits hits={value.hits} />}
+            {value?.hits ? <Hits hits={value.hits} /> : waitOf(entityId)}
           </li>
         ))}
       </ul>

@@ -1,8 +1,8 @@
-import { type ReactNode, useEffect } from 'react'
+import type { ReactNode } from 'react'
 import type { Label, ListedDocument } from '../../shared.js'
-import { DOCUMENT, LABEL } from '../entities.js'
+import { DOCUMENT, documentUrl, LABEL } from '../entities.js'
 import { outbox } from '../outbox.js'
-import { readAhead, useServerList } from '../reads.js'
+import { useServerList } from '../reads.js'
 import { OPEN_DOCUMENT, useOpenId } from '../route.js'
 import { elementWords, useStrings } from '../strings/index.js'
 import { DocumentList } from './document-list.js'
@@ -13,17 +13,13 @@ import { Tasks } from './tasks.js'
 export function Workspace(): ReactNode {
   const strings = useStrings()
   const openId = useOpenId()
-  const documents = useServerList<ListedDocument>(DOCUMENT, '/api/documents')
+  // With `urlOf`, each listed document is kept, and opens offline.
+  const documents = useServerList<ListedDocument>(DOCUMENT, '/api/documents', ({ id }) => documentUrl(id))
   const labels = useServerList<Label>(LABEL, '/api/labels')
-  useEffect(() => {
-    const stopper = new AbortController()
-    if (documents.source === 'server') readAhead(documents.rows, stopper.signal).catch(reportError)
-    return () => stopper.abort()
-  }, [documents.source, documents.rows])
 
   return (
     <main>
-      <DocumentList documents={documents} labels={labels.rows} openId={openId} />
+      <DocumentList documents={documents} labels={labels} openId={openId} />
       <div className="column" id={OPEN_DOCUMENT}>
         {openId ? (
           <Editor key={openId} id={openId} labels={labels} />

@@ -16,6 +16,9 @@ export const en = {
   document: 'Document',
   noDocuments: 'No documents yet.',
   unread: 'The list could not be read. Trying again.',
+  labelsUnread: 'The labels could not be read. Trying again.',
+  labelUnread: 'The label could not be read. Trying again.',
+  tasksUnread: 'The tasks could not be read. Trying again.',
   newDocument: 'New document',
   untitled: 'Untitled',
   draft: 'Draft',
@@ -47,11 +50,13 @@ export const en = {
   labelHelp: 'Last write wins, by the time of the edit.',
 
   assistant: 'Assistant',
-  assistantHelp: 'Simple rules, no model. It proposes a title, and a list of dates, emails and amounts.',
+  assistantHelp: 'Simple rules, no model. It proposes a title, and a list of email addresses and ISO dates.',
   message: 'Message',
   messageExample: 'Try “fill in”',
   send: 'Send',
   saveAndSend: 'Save and send',
+  stop: 'Stop',
+  answerStopped: '(Stopped)',
   answerCut: 'The answer broke off. Ask again.',
   proposalsBelow: (count: number) => `Proposals that wait for you below: ${count}`,
 
@@ -59,6 +64,7 @@ export const en = {
   task: 'Task',
   query: 'Words to search for',
   submitTask: 'Submit task',
+  waitsFor: (name: string) => `Waits for: ${name}`,
   noHits: 'No document matches.',
 
   faults: 'Faults',

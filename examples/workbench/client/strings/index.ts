@@ -22,7 +22,7 @@ export function elementWords(strings: AppStrings): {
   return {
     strings: strings.ui,
     labelOf({ entityId, method, meta }) {
-      const name = meta ? (meta as { name: string }).name || strings.untitled : strings.document
+      const name = meta ? (meta as { name: string }).name.trim() || strings.untitled : strings.document
       if (entityId.startsWith(TASK)) return `${strings.task}: ${name}`
       if (entityId.startsWith(CHAT)) return `${strings.message}: ${name}`
       if (entityId.startsWith(IMPORT)) return `${strings.import}: ${name}`

@@ -17,6 +17,9 @@ export const vi: AppStrings = {
   document: 'Tài liệu',
   noDocuments: 'Chưa có tài liệu nào.',
   unread: 'Không đọc được danh sách. Đang thử lại.',
+  labelsUnread: 'Không đọc được các nhãn. Đang thử lại.',
+  labelUnread: 'Không đọc được nhãn. Đang thử lại.',
+  tasksUnread: 'Không đọc được các tác vụ. Đang thử lại.',
   newDocument: 'Tài liệu mới',
   untitled: 'Chưa có tiêu đề',
   draft: 'Bản nháp',
@@ -48,11 +51,13 @@ export const vi: AppStrings = {
 
   assistant: 'Trợ lý',
   assistantHelp:
-    'Chỉ có quy tắc đơn giản, không phải mô hình. Trợ lý đề xuất tiêu đề và danh sách ngày, email, số tiền.',
+    'Chỉ có quy tắc đơn giản, không phải mô hình. Trợ lý đề xuất tiêu đề và danh sách địa chỉ email, ngày dạng ISO.',
   message: 'Tin nhắn',
   messageExample: 'Thử gõ “điền”',
   send: 'Gửi',
   saveAndSend: 'Lưu và gửi',
+  stop: 'Dừng',
+  answerStopped: '(Đã dừng)',
   answerCut: 'Câu trả lời bị ngắt. Hãy hỏi lại.',
   proposalsBelow: (count) => `Có ${count} đề xuất đang chờ bạn ở bên dưới`,
 
@@ -60,6 +65,7 @@ export const vi: AppStrings = {
   task: 'Tác vụ',
   query: 'Từ cần tìm',
   submitTask: 'Gửi tác vụ',
+  waitsFor: (name) => `Đang chờ: ${name}`,
   noHits: 'Không có tài liệu nào khớp.',
 
   faults: 'Giả lập sự cố',

@@ -17,6 +17,9 @@ export const zh: AppStrings = {
   document: '文档',
   noDocuments: '还没有文档。',
   unread: '无法读取列表，正在重试。',
+  labelsUnread: '无法读取各文档的标签，正在重试。',
+  labelUnread: '无法读取标签，正在重试。',
+  tasksUnread: '无法读取任务，正在重试。',
   newDocument: '新建文档',
   untitled: '无标题',
   draft: '草稿',
@@ -47,11 +50,13 @@ export const zh: AppStrings = {
   labelHelp: '按修改时间，以最后一次修改为准。',
 
   assistant: '助手',
-  assistantHelp: '只有简单规则，并非模型。它会建议标题，并列出日期、邮箱和金额。',
+  assistantHelp: '只有简单规则，并非模型。它会建议标题，并列出邮箱地址和 ISO 格式的日期。',
   message: '消息',
   messageExample: '试试“填写”',
   send: '发送',
   saveAndSend: '保存并发送',
+  stop: '停止',
+  answerStopped: '（已停止）',
   answerCut: '回答中断了。请再问一次。',
   proposalsBelow: (count) => `下方有 ${count} 条建议等你处理`,
 
@@ -59,6 +64,7 @@ export const zh: AppStrings = {
   task: '任务',
   query: '要搜索的词',
   submitTask: '提交任务',
+  waitsFor: (name) => `正在等待：${name}`,
   noHits: '没有匹配的文档。',
 
   faults: '故障模拟',
