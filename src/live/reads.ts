@@ -59,14 +59,23 @@ export function liveReadList<Item>(
   const memory = new RowMemory<Item>((previous, next) => keepRows(previous, next, (row) => row.entityId))
   /** How many pages `loadMore` has asked for, and how many are shown. */
   let [wanted, shown] = [1, 0]
+  /** How many may show until the server has been asked for more. A longer kept read may be much older. */
+  let limit = Infinity
   let more: Promise<void> | undefined
   let lastJson: unknown
-  const paged = (options: ReadListOptions<Item>): ReadListOptions<Item> =>
-    wanted > (options.pages ?? 1) && options.nextOf ? { ...options, pages: wanted } : options
+  const paged = (options: ReadListOptions<Item>, most = Infinity): ReadListOptions<Item> => {
+    const pages = Math.min(Math.max(wanted, options.pages ?? 1), most)
+    return options.nextOf ? { ...options, pages } : options
+  }
+
+  function stayWithShownRead(): void {
+    if (!first.deviceOnly) limit = holder.shown?.pages?.length ?? Infinity
+  }
 
   async function addPage(): Promise<void> {
     wanted = shown + 1
-    // The device may have that page already.
+    stayWithShownRead()
+    // The read on screen may have that page already.
     await Promise.all([reread(), readMore()])
     // A page that cannot be read must not fail each later read of those before it.
     if (snapshot().error) wanted = Math.min(wanted, shown)
@@ -91,9 +100,14 @@ export function liveReadList<Item>(
     keyOf: ({ prefix, url, key, deviceOnly }) => [prefix, url, key, deviceOnly],
     inputsOf: ({ where, pages }) => [where, pages],
     rests: true,
-    fetch: (options, addsPage) => readWith(outbox, paged(options), holder, { onlyFetches: true, addsPage }),
+    fetch(given, addsPage) {
+      const asked = paged(given)
+      return readWith(outbox, asked, holder, { onlyFetches: true, addsPage }).finally(() => {
+        if ((asked.pages ?? 1) >= (paged(options()).pages ?? 1)) limit = Infinity
+      })
+    },
     async read(options, previous) {
-      const asked = paged(options)
+      const asked = paged(options, limit)
       const read = await readWith(outbox, asked, holder, { memory })
       shown = Math.min(holder.shown?.pages?.length ?? 0, asked.pages ?? 1)
       const isSame = read.json === lastJson || sameData(previous.json, read.json)
@@ -106,6 +120,7 @@ export function liveReadList<Item>(
     ...live,
     update(next) {
       const isLonger = (next.pages ?? 1) > (options().pages ?? 1)
+      if (isLonger) stayWithShownRead()
       live.update(next)
       if (isLonger) void readMore()
     },

@@ -1,6 +1,6 @@
 /** How kept reads are named. A key says enough to choose among them without loading any. */
 
-import type { ReadRecord } from '../core/records.js'
+import type { Known, ReadRecord } from '../core/records.js'
 
 export interface ReadName {
   kind: 'record' | 'rows'
@@ -14,7 +14,7 @@ export interface ReadKey extends ReadName {
   key: string
   /** The read's number. A new read has a new key, so a copy in memory is current while its key is stored. */
   at: number
-  /** For a list, how many pages it has. For a record that `urlOf` kept, a hash of its row. */
+  /** For a list, how many pages it has. For a record that `urlOf` kept, the `markOf` its row. */
   mark?: number
 }
 
@@ -68,6 +68,19 @@ export function keysOf(kind: ReadName['kind'] | 'list', ...parts: string[]): str
 /** How the keys begin of all records whose `entityId` has this prefix. */
 export function keysUnder(prefix: string): string {
   return keysOf('record', prefix).slice(0, -2)
+}
+
+const marks = new WeakMap<Known, number>()
+
+/** Names the state of a row, by its revision if it has one, which all lists share. FNV-1a, and never zero. */
+export function markOf(row: Known): number {
+  const known = marks.get(row)
+  if (known) return known
+  const text = row.revision || JSON.stringify(row)
+  let hash = 0x811c9dc5
+  for (let at = 0; at < text.length; at++) hash = Math.imul(hash ^ text.charCodeAt(at), 0x01000193)
+  marks.set(row, hash || 1)
+  return hash || 1
 }
 
 export function newerFirst(a: ReadRecord, b: ReadRecord): number {

@@ -1,14 +1,15 @@
 /** What the other kept reads know of a list's rows. */
 
 import { isObject, type JsonObject } from '../core/json.js'
-import type { Known } from '../core/records.js'
+import type { Known, Snapshot } from '../core/records.js'
 import type { Projection, Shown } from '../core/view.js'
 import type { OutboxExtension } from '../outbox/extension.js'
 import { keptRead, keysOfReads } from '../outbox/store/reads.js'
 import type { Transaction } from '../outbox/store/transaction.js'
 import { shownIn } from '../outbox/views/views.js'
+import { sameRevision } from '../protocol/headers.js'
 import type { Holder } from './holder.js'
-import { type KeptRead, keysOf, keysUnder, newerFirst, parseKey, type ReadKey } from './keys.js'
+import { type KeptRead, keysOf, keysUnder, markOf, newerFirst, parseKey, type ReadKey } from './keys.js'
 import type { Listing } from './listings.js'
 import { positionsIn } from './row-memory.js'
 
@@ -28,11 +29,21 @@ export class OtherReads {
   }
 
   /** The reads of single records under the list's prefix, oldest first. */
-  records(): Promise<ReadKey[]> {
+  #recordKeys(): Promise<ReadKey[]> {
     this.#records ??= this.#holder
       .keys(this.#tx, keysUnder(this.#prefix))
       .then((keys) => keys.map(parseKey).sort((a, b) => a.at - b.at))
     return this.#records
+  }
+
+  /** The reads of these lists' rows, but for those that `urlOf` made for a row just as it is. */
+  async unlike(lists: Snapshot[]): Promise<ReadKey[]> {
+    return (await this.#recordKeys()).filter(({ name, mark }) =>
+      lists.some(({ entities }) => {
+        const row = entities[positionsIn(entities).get(name) ?? -1]?.[1]
+        return row && mark !== markOf(row)
+      }),
+    )
   }
 
   /** The rows whose record was read after their page, as those reads show them. */
@@ -42,9 +53,14 @@ export class OtherReads {
       const position = positionsIn(snapshot.entities).get(entityId) ?? Infinity
       return pages?.[ends.findIndex((end) => position < end)]?.at ?? at ?? Infinity
     }
-    const keys = (await this.records()).filter(
+    const keys = (await this.unlike([snapshot])).filter(
       ({ name, at }) => entities.get(name)?.known && at > readAt(name),
     )
+    const exampleOf = (name: string): unknown => {
+      const fieldIn = ([, { value }]: [string, Known]): unknown => (isObject(value) ? value[name] : null)
+      const example = snapshot.entities.find((entity) => !isBlank(fieldIn(entity)))
+      return example && fieldIn(example)
+    }
     const rows = new Map<string, Shown>()
     const reads = await this.#holder.load(
       this.#tx,
@@ -55,18 +71,20 @@ export class OtherReads {
       const row = rows.get(entityId) ?? (entities.get(entityId) as Shown)
       // The server lists this row, so a URL from `urlOf` that fails may just be wrong.
       if (known.value === undefined && read.isAhead) continue
+      // What then differs is only a matter of form, such as a row's excerpt of a text.
+      if (row.known?.revision && sameRevision(row.known.revision, known.revision ?? '')) continue
       const isWritten = row.edits.length || folded?.has(entityId)
       const record = isWritten
         ? await this.#show(read, entityId, known)
         : { ...row, known, value: known.value }
-      if (record) rows.set(entityId, follow(row, record))
+      if (record) rows.set(entityId, follow(row, record, exampleOf))
     }
     return rows
   }
 
   /** A record that the list lacks, from the newest read that has all the fields of `sample`, or else the newest. */
   async recordOf(entityId: string, sample: unknown): Promise<Shown | undefined> {
-    const keys = (await this.records()).flatMap(({ name, key }) => (name === entityId ? key : []))
+    const keys = (await this.#recordKeys()).flatMap(({ name, key }) => (name === entityId ? key : []))
     this.#lists ??= this.#loadLists()
     const reads = await Promise.all([
       this.#lists,
@@ -105,26 +123,42 @@ export class OtherReads {
   }
 }
 
+/** Gives a field as another row has it, for a row whose own is blank and so shows no form. */
+type ExampleOf = (name: string) => unknown
+
+function isBlank(value: unknown): boolean {
+  return value === undefined || value === null || (Array.isArray(value) && !value.length)
+}
+
+function haveSameForm(a: unknown, b: unknown): boolean {
+  if (isBlank(a) || isBlank(b)) return true
+  if (Array.isArray(a) || Array.isArray(b))
+    return Array.isArray(a) && Array.isArray(b) && haveSameForm(a[0], b[0])
+  if (isObject(a) && isObject(b)) return Object.keys(a).every((name) => haveSameForm(a[name], b[name]))
+  return typeof a === typeof b
+}
+
 /** The row's fields that a record lacks, or has in another form, as `{ id, name }` where the list has an id. */
-function lacking(row: unknown, record: unknown): string[] {
+function lacking(row: unknown, record: unknown, exampleOf?: ExampleOf): string[] {
   if (!isObject(row) || record === undefined) return []
   const other = isObject(record) ? record : {}
-  const fits = (a: unknown, b: unknown): boolean => a === null || b === null || typeof a === typeof b
-  return Object.keys(row).filter((name) => !Object.hasOwn(other, name) || !fits(row[name], other[name]))
+  const fits = (name: string): boolean =>
+    isBlank(other[name]) || haveSameForm(isBlank(row[name]) ? exampleOf?.(name) : row[name], other[name])
+  return Object.keys(row).filter((name) => !Object.hasOwn(other, name) || !fits(name))
 }
 
 /** A save of the row may stand on the record's revision only if all its fields are the record's. */
-function follow(row: Shown, record: Shown): Shown {
+function follow(row: Shown, record: Shown, exampleOf: ExampleOf): Shown {
   if (record.value === undefined) return record
   if (!row.known || !isObject(row.value)) return row
   const merged = (own: unknown, later: unknown): unknown => {
     if (!isObject(own) || later === undefined) return own
-    const kept = lacking(own, later)
+    const kept = lacking(own, later, exampleOf)
     return Object.fromEntries(
       Object.keys(own).map((name) => [name, (kept.includes(name) ? own : (later as JsonObject))[name]]),
     )
   }
-  const base = record.known?.revision && !lacking(row.value, record.value).length ? record : row
+  const base = record.known?.revision && !lacking(row.value, record.value, exampleOf).length ? record : row
   return {
     ...base,
     value: merged(row.value, record.value),

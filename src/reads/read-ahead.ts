@@ -7,8 +7,9 @@ import type { Reply } from '../core/types.js'
 import type { Outbox } from '../outbox/api.js'
 import { extensionOf } from '../outbox/extension.js'
 import { keysOfReads } from '../outbox/store/reads.js'
+import { sameRevision } from '../protocol/headers.js'
 import { Holder } from './holder.js'
-import { keysOf, keysUnder, parseKey } from './keys.js'
+import { keysOf, keysUnder, markOf, parseKey } from './keys.js'
 import { entityPlan } from './read-entity.js'
 import { type ReadOutcome, readerOf, type Subject } from './reader.js'
 
@@ -61,7 +62,7 @@ class ReadAhead {
     const hasFailed = ({ url }: RowToKeep): number => +(this.#tried.has(url) && !this.#tried.get(url))
     let failures = 0
     for (const row of rows.sort((a, b) => hasFailed(a) - hasFailed(b))) {
-      const mark = hashOf(JSON.stringify(row.known))
+      const mark = markOf(row.known)
       const isDone = marks.get(row.url) === mark || this.#tried.get(row.url) === mark
       if (!isDone) await this.#writesDone()
       if (this.#waiting.has(list)) return
@@ -75,7 +76,7 @@ class ReadAhead {
   }
 
   #read(
-    { entityId, url }: RowToKeep,
+    { entityId, url, known }: RowToKeep,
     mark: number,
     spares: Subject['spares'],
   ): Promise<Partial<ReadOutcome>> {
@@ -83,7 +84,12 @@ class ReadAhead {
     return readerOf(this.#outbox).read({
       ...plan,
       subjectOf: async (tx) => ({ ...(await plan.subjectOf(tx)), spares }),
-      fetch: async (subject, turn) => ({ ...(await plan.fetch(subject, turn)), mark, isAhead: true }),
+      async fetch(subject, turn) {
+        const fetched = await plan.fetch(subject, turn)
+        const revision = fetched.entities[0]?.[1].revision
+        const hasMovedOn = known.revision && revision && !sameRevision(known.revision, revision)
+        return { ...fetched, mark: hasMovedOn ? undefined : mark, isAhead: true }
+      },
     })
   }
 
@@ -98,11 +104,4 @@ class ReadAhead {
       })
     })
   }
-}
-
-/** FNV-1a, and never zero. */
-function hashOf(text: string): number {
-  let hash = 0x811c9dc5
-  for (let at = 0; at < text.length; at++) hash = Math.imul(hash ^ text.charCodeAt(at), 0x01000193)
-  return hash || 1
 }

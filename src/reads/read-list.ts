@@ -8,7 +8,7 @@ import type { LoadContext } from '../outbox/guard/reading.js'
 import type { Awaitable } from '../outbox/options.js'
 import { httpUrl, type Settings } from '../outbox/settings.js'
 import { Holder } from './holder.js'
-import { type KeptRead, sourceOf } from './keys.js'
+import { type KeptRead, keysOf, parseKey, sourceOf } from './keys.js'
 import { deepestFirst, type Listing, listingOf, readListing } from './listings.js'
 import { projectList } from './lists.js'
 import { OtherReads } from './other-reads.js'
@@ -97,7 +97,9 @@ export async function readWith<Item>(
     },
 
     async fetch(subject, turn) {
-      const earlier = live.addsPage ? extensible(holder.answer, count, turn.began) : undefined
+      const place = keysOf('rows', subject.name, subject.source)
+      const stored = live.addsPage && (await extension.read((tx) => holder.keys(tx, place)))
+      const earlier = stored ? extensible(holder.answer, count, turn.began, stored) : undefined
       const pages = new Pages(subject.name, options, earlier?.pages)
       if (options.load) {
         const loaded = copyOfValue((await turn.load(options.load)) ?? null)
@@ -124,7 +126,7 @@ export async function readWith<Item>(
       const projectOn = (snapshots: Snapshot[]): Promise<Projection> =>
         projectList(tx, extension, name, snapshots)
       if (!live.memory) return projectOn(listings)
-      const alsoRead = (await others.records()).map((key) => key.name)
+      const alsoRead = (await others.unlike(listings)).map((key) => key.name)
       const folded = listings.flatMap((listing) => [...listing.folded])
       return live.memory.project(tx, name, listings, projectOn, [...alsoRead, ...folded])
     },
@@ -141,6 +143,7 @@ export async function readWith<Item>(
         keptOf: (entityId) => others.recordOf(entityId, entities[0]?.[1].value),
         later: await others.later(projection),
         folded,
+        hasMore,
       })
       return { rows: live.memory?.merge(projection, rows) ?? rows, hasMore, json, error }
     },
@@ -174,8 +177,14 @@ function checkListOptions<Item>(options: ReadListOptions<Item>): void {
   demand(!nextOf || !load, 'nextOf needs url. A load function gives the whole list')
 }
 
-/** Pages from two moments are one read only if no write has left or settled between them. */
-function extensible(answer: KeptRead | undefined, count: number, now: Began): KeptRead | undefined {
+/** Pages from two moments are one read only if no write has left or settled between them, and no other read came. */
+function extensible(
+  answer: KeptRead | undefined,
+  count: number,
+  now: Began,
+  storedKeys: string[],
+): KeptRead | undefined {
   const isQuiet = answer?.settles === now.settles && answer.sends === now.sends
-  return isQuiet && answer.pages?.length === count - 1 ? answer : undefined
+  const isLatest = isQuiet && storedKeys.every((key) => parseKey(key).at <= answer.at)
+  return isLatest && answer.pages?.length === count - 1 ? answer : undefined
 }

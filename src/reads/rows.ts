@@ -63,6 +63,8 @@ export interface RowRules<Item> {
   later?: Map<string, Shown>
   /** Rows whose writes have been pruned into the list's data. */
   folded?: Set<string>
+  /** The list goes on after these rows. */
+  hasMore?: boolean
 }
 
 /** The server's items in their order, and then those that writes add. */
@@ -90,6 +92,9 @@ export async function rowsOf<Item>(
     const isIn = !!listed.known || isNew(listed, other)
     // A patch on a record that the device does not know gives only some of its fields.
     if (!isIn && other?.known?.value === undefined && !listed.overlay.some(replacesValue)) continue
+    // A record that matched the filter before its writes is on a later page.
+    const before = other?.known?.value as Item | undefined
+    if (!isIn && rules.hasMore && before !== undefined && belongs(before, entityId, rules)) continue
     const isWritten = listed.overlay.length || rules.folded?.has(entityId)
     if (!((isWritten ? belongs(value, entityId, rules) : undefined) ?? isIn)) continue
     rows.push({

@@ -2,6 +2,8 @@ import { liveReadList, liveViewList } from 'holdpost/live'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import * as view from '../../src/core/view.js'
 import { countingRig, expectFlat, putNote, times } from '../outbox/growth/rig.js'
+import { MINUTE, SECOND } from '../outbox/memory-rig.js'
+import { job, jobs, jobsRig, watch, write } from './rig.js'
 
 vi.mock('../../src/testing/memory/store.js', async (real) =>
   (await import('../outbox/growth/counting-store.js')).countingStore(await real()),
@@ -32,3 +34,19 @@ test.each(lists.flatMap(([name, open]) => costs.map((cost) => [name, cost, open]
       return counts[costs.indexOf(cost)]
     }),
 )
+
+test('a write beside a list makes no more rows for the records that urlOf has kept', async () => {
+  const rowsMade = async (count) => {
+    const { outbox, elapse, newReads } = jobsRig({}, count)
+    const live = watch(liveReadList(outbox, jobs('', { pages: Infinity, urlOf: ({ id }) => job(id).url })))
+    await elapse(MINUTE)
+    expect(newReads()).toContain(job(count).url)
+    outbox.pause()
+    vi.clearAllMocks()
+    await outbox.submit(write('PATCH', 2, { title: 'Saved' }))
+    await elapse(SECOND)
+    expect(live.get().rows[1].value.title).toBe('Saved')
+    return vi.mocked(view.syncState).mock.calls.length
+  }
+  expect(await rowsMade(20)).toBe(await rowsMade(4))
+})

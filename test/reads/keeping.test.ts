@@ -145,6 +145,25 @@ describe('urlOf', () => {
     expect((await readEntity(outbox, { ...job(4), deviceOnly: true })).value.text).toBe('Newer')
   })
 
+  test('reads no record again for another list that has other fields of the same revision', async () => {
+    const { outbox, elapse, newReads } = aheadRig()
+    const revisionOf = ({ version }) => `"${version}"`
+    const itemsOf = ({ results }) => results.map((row) => ({ ...row, score: 0.5 }))
+    for (const list of [{}, { url: '/jobs?who=ann', itemsOf }, {}]) {
+      await readList(outbox, ahead({ revisionOf, ...list }))
+      await elapse(MINUTE)
+    }
+    expect(records(newReads())).toEqual([1, 2, 3, 4, 5])
+  })
+
+  test('shows in the row a revision that came between the list and its record', async () => {
+    const { outbox, api, elapse } = aheadRig()
+    api.front = ({ url }) => void (url === '/jobs/1' && api.set(1, { title: 'Newer' }))
+    const live = watch(liveReadList(outbox, ahead({ revisionOf: ({ version }) => `"${version}"` })))
+    await elapse(MINUTE)
+    expect(live.get().rows[0].value.title).toBe('Newer')
+  })
+
   test('delays neither the list nor a write', async () => {
     const { outbox, device, api, elapse, newReads } = aheadRig()
     api.front = ({ isWrite }) =>

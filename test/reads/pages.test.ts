@@ -243,6 +243,46 @@ describe('loadMore', () => {
     expect([ids(live.get()), live.get().source]).toEqual([[1, 2, 3, 4], 'device'])
   })
 
+  test.each([
+    ['', (live) => live.get().loadMore()],
+    [' by the pages option', (live) => live.update(jobs('', { pages: 2 }))],
+  ])('never goes back to an earlier visit’s rows while the server answers%s', async (_, more) => {
+    const { outbox, live, api, elapse, slowly } = await liveRig()
+    await readList(outbox, jobs('', { pages: 2 }))
+    api.table.delete(1)
+    await live.get().refresh()
+    api.front = slowly
+    live.seen.length = 0
+    more(live)
+    await elapse(100)
+    await outbox.draft('job/2').set({ title: 'Typed meanwhile' })
+    await elapse(MINUTE)
+    expect([...new Set(live.seen.map((read) => ids(read).join()))]).toEqual(['2,3', '2,3,4,5'])
+  })
+
+  test('shows the next page of the kept read at once, while the server is silent', async () => {
+    const { device, live: earlier, api, elapse, slowly } = await liveRig()
+    await earlier.get().loadMore()
+    earlier.stop()
+    api.front = slowly
+    const live = watch(liveReadList(device.open(), jobs()))
+    await elapse(100)
+    live.get().loadMore()
+    await elapse(100)
+    expect([ids(live.get()), live.get().source]).toEqual([[1, 2, 3, 4], 'device'])
+  })
+
+  test.each([0, 1])('keeps what another tab has read since, with %i pages added before', async (added) => {
+    const { device, live, api, elapse } = await liveRig()
+    if (added) await live.get().loadMore()
+    api.set(1, { title: 'Newer' })
+    const other = watch(liveReadList(device.open(), jobs()))
+    await elapse(SECOND)
+    await live.get().loadMore()
+    await elapse(SECOND)
+    expect([live, other].map((list) => list.get().rows[0].value.title)).toEqual(['Newer', 'Newer'])
+  })
+
   test('of a broken page does not stop the earlier pages from being read', async () => {
     const { live, api } = await liveRig()
     api.front = onPage(2, () => answer(500))

@@ -81,6 +81,16 @@ describe('where', () => {
     expect(ids(live.get())).toEqual([1, 3, 5, 2])
   })
 
+  test('leaves an edited row on its later page, and takes in one that the edit moves here', async () => {
+    const { outbox, device } = jobsRig()
+    for (const id of [4, 5]) await readEntity(outbox, job(id))
+    await readList(outbox, mine({ pages: 1 }))
+    device.setOnline(false)
+    await outbox.submit(write('PATCH', 5, { title: 'Edited' }))
+    await outbox.submit(write('PATCH', 4, { who: 'ann' }))
+    expect(ids(await readList(outbox, mine({ pages: 1 })))).toEqual([1, 3, 4])
+  })
+
   test('does not judge the rows that the server chose', async () => {
     expect(ids(await readList(jobsRig().outbox, mine({ where: () => false })))).toEqual([1, 3, 5])
   })
@@ -191,6 +201,41 @@ describe('a row whose record was read later', () => {
     api.set(1, { who: { name: 'eve' } })
     await readEntity(outbox, job(1))
     expect((await offline(outbox)).rows[0].value).toMatchObject({ title: 'Fail', who: 'ann' })
+  })
+
+  test.each([
+    ['ids, where the record has objects', [7], [7], [{ id: 7 }], [7]],
+    ['no ids yet, where the record has objects', [], [7], [{ id: 7 }], []],
+    ['no id yet, where the record has an object', null, 7, { id: 7 }, null],
+    ['an id inside an object', { by: 7 }, { by: 7 }, { by: { id: 7 } }, { by: 7 }],
+    ['no object yet', null, { id: 7 }, { id: 8 }, { id: 8 }],
+    ['other ids', [7], [7], [8, 9], [8, 9]],
+    ['an object with other keys', { a: 1 }, {}, { b: 2 }, { b: 2 }],
+  ])('stays in the list’s form with %s', async (_, listed, neighbour, inRecord, shown) => {
+    const { outbox, api } = jobsRig()
+    api.set(1, { tags: listed })
+    api.set(2, { tags: neighbour })
+    await readList(outbox, versioned())
+    api.set(1, { title: 'Fail', tags: inRecord })
+    await readEntity(outbox, job(1))
+    const { title, tags } = (await offline(outbox)).rows[0].value
+    expect([title, tags]).toEqual(['Fail', shown])
+  })
+
+  test.each([
+    ['the same revision', versioned(), (outbox) => readEntity(outbox, job(1))],
+    ['urlOf', jobs('', { urlOf: ({ id }) => job(id).url }), () => {}],
+  ])('keeps its excerpt when a read by %s has the whole text', async (_, list, read) => {
+    const { outbox, api, elapse } = jobsRig()
+    const whole = { ...api.table.get(1), title: 'Job 1, in full' }
+    api.front = ({ url }) =>
+      url === '/jobs/1' ? Response.json(whole, { headers: { etag: '"1"' } }) : undefined
+    const live = watch(liveReadList(outbox, list))
+    await elapse(SECOND)
+    await read(outbox)
+    await elapse(SECOND)
+    expect((await readEntity(outbox, { ...job(1), deviceOnly: true })).value).toEqual(whole)
+    expect(live.get().rows[0].value.title).toBe('Job 1')
   })
 
   test('has its writes on top, also one that the later read cannot show', async () => {
