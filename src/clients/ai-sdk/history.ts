@@ -2,7 +2,7 @@
 import type { UIMessage } from 'ai'
 import { equal } from '../../core/json.js'
 import { type Call, callsIn, ended, isAhead, mapCalls } from './calls.js'
-import { type Conversation, type Entry, isEmptyAnswer, type Turn } from './conversation.js'
+import { type Conversation, type Entry, isEmptyAnswer, isWanted, type Turn } from './conversation.js'
 
 function entryFrom(message: UIMessage): Entry {
   return { key: message.id, message, knownAt: 0 }
@@ -62,9 +62,15 @@ export function withHistory(
   const rewound = kept.findIndex(({ id }) =>
     own.some((entry) => entry.message.id === id && entry.rewinds && isOnTop(entry)),
   )
-  const theirs = rewound < 0 ? kept : kept.slice(0, rewound + 1)
-
   const ownById = new Map(own.map((entry) => [entry.message.id, entry]))
+  const rewinding = ownById.get(kept[rewound]?.id ?? '')
+  const isUnsent = turns.some((turn) => turn.subject === rewinding?.key && isWanted(turn) && !turn.hasLeft)
+  const isUnseen = ({ id, role }: UIMessage): boolean =>
+    role === 'user' && !ownById.has(id) && !conversation.removed.some((message) => message.id === id)
+  // What the person has said elsewhere may have come after the request, which then did not replace it.
+  const isCut = rewinding && (isUnsent || !kept.slice(rewound).some(isUnseen))
+  const theirs = isCut ? kept.slice(0, rewound + 1) : kept
+
   const theirIds = new Set(theirs.map(({ id }) => id))
   /** A server that does not name its answers saves them under ids of its own, so these go by their question. */
   const twinOf = (message: UIMessage, at: number): Entry | undefined => {
@@ -88,7 +94,7 @@ export function withHistory(
     const follower = placeOf(own.slice(at + 1).find((later) => isOnTop(later) && placeOf(later) >= 0))
     entries.splice(question >= 0 ? question + 1 : follower >= 0 ? follower : entries.length, 0, entry)
   }
-  return { ...conversation, entries, turns, removed, fetchedAt }
+  return { ...conversation, entries, turns, removed: isCut ? conversation.removed : removed, fetchedAt }
 }
 
 /** Chooses between two copies of one message, and notes in `turns` what the history says of its answer. */

@@ -25,6 +25,8 @@ export class Hosting implements FeedOwner {
   mayGoOn?: ChatRequestOptions
   readonly #parts: HostingParts
   #feeds: Feed[] = []
+  /** Their requests are about to end well, and the SDK then sends the results on, with the same body. */
+  readonly #ending = new Set<Feed>()
   /** The feed for the request that the SDK is about to make at Holdpost's call. */
   #offered?: Feed
   /** The answer that was last asked to go on. If that has failed, only the person asks again. */
@@ -90,6 +92,7 @@ export class Hosting implements FeedOwner {
     updates.keepEdits()
     this.#feeds = this.#feeds.filter((other) => other !== feed)
     const written = feed.messageId === undefined ? undefined : screen.release(feed.messageId)
+    if (how === 'given') this.#ending.add(feed)
     await updates.store((conversation, now) => {
       if (how !== 'given') return how === 'refused' ? withStop(conversation, feed.turnId) : conversation
       // The app may have added a result through a method that it took from the chat before `connect`.
@@ -99,6 +102,7 @@ export class Hosting implements FeedOwner {
       return withoutTurn(answered, feed.turnId, now)
     })
     await updates.idle()
+    this.#ending.delete(feed)
   }
 
   async runTool(call: Call): Promise<void> {
@@ -164,6 +168,7 @@ export class Hosting implements FeedOwner {
       const { body, headers, metadata } = blocker.turn.request
       await chat.makeRequest({ ...request, body, headers, metadata, ...options })
     } else if (options && entry.hasNewResults && !callsIn(entry.message).some(isOpen)) {
+      if ([...this.#ending].some(({ key }) => key === entry.key)) return
       if (!(await chat.sendAutomaticallyWhen?.({ messages: chat.messages }))) return
       if (updates.isIdle && this.stored.conversation === conversation)
         await chat.makeRequest({ ...request, ...options })
