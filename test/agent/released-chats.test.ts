@@ -43,6 +43,8 @@ test('a chat opens whole, runs no tool again, goes on, and can be forgotten', as
 
 test('the messages that wait go in order, each with the answers before it', async () => {
   const { tab, reload, shows, type, run, goDown, waitsFor, state } = await chatted()
+  // That release may send before it has noticed the outage, which leaves the message in doubt.
+  await tab.evaluate(() => outbox.pause())
   await goDown(tab)
   for (const text of ['two', 'three']) await type(tab, text)
   await waitsFor(tab).toHaveLength(2)
