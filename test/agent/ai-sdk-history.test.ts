@@ -188,6 +188,22 @@ test.each(['its local id', 'the server’s id'])(
   },
 )
 
+test('an empty history that is set later leaves the first message waiting, and clearing then takes it back', async () => {
+  const { outbox, device, holds, shows } = chatRig()
+  device.setOnline(false)
+  void chatOn(outbox).sendMessage({ text: 'one' })
+  await holds(outbox, 1)
+  await outbox.close()
+  const reloaded = device.open()
+  const chat = chatOn(reloaded)
+  await shows(chat, ['user: one'])
+  chat.messages = []
+  await shows(chat, ['user: one'])
+  await holds(reloaded, 1)
+  chat.messages = []
+  await holds(reloaded, 0)
+})
+
 test('a greeting is no history', async () => {
   const { reload } = await chatted()
   expect(linesOf((await reload({ messages: [said('assistant', 'Hello')] })).messages)).toEqual(TWO_TURNS)

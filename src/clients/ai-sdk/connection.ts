@@ -44,13 +44,19 @@ export class Connection {
   #watcher?: Watcher
   #connections = 0
   #hasDrawn = false
+  /** The app has set the chat's messages, so it has loaded any history that it has. */
+  #wasSet = false
 
   constructor(outbox: Outbox, chat: SdkChat, sender: Sender) {
     const { instanceId, uuid, ports } = extensionOf(outbox)
     const host = { outbox: instanceId, chat: uuid(), carrier: sender.carrier, runsTools: !!chat.onToolCall }
     const stored = new StoredChat(outbox, chat.id, () => this.#isActive)
     const screen: Screen = new Screen(chat, () => {
-      if (screen.isReplaced && chat.messages.some(({ role }) => role === 'user'))
+      // A server knows nothing of a chat whose first message still waits, so loading that history gives `[]`.
+      const isEmptyLoad =
+        !this.#wasSet && !chat.messages.length && screen.messages.every(({ role }) => role === 'user')
+      this.#wasSet = true
+      if (isEmptyLoad || (screen.isReplaced && chat.messages.some(({ role }) => role === 'user')))
         updates.takeHistory(ports.clock.now())
       void updates.store()
     })

@@ -59,6 +59,8 @@ export function act(chat, deed: Deed, random: Random, name: string) {
     else void chat.addToolOutput({ tool: 'ask', toolCallId, output: name })
     return { deed, toolCallId, approved: approval && approved }
   }
+  // An app's first `[]` may be its load of an empty history, so this app has set its messages before.
+  if (deed === 'remove') chat.messages = [...messages]
   const choices = deed === 'edit' ? messages.filter(({ role }) => role === 'user') : messages
   const { id } = (random.chance(0.6) ? choices.at(-1) : random.pick(choices)) ?? {}
   if (!id) return
