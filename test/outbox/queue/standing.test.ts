@@ -1,0 +1,159 @@
+/** What a save goes out on when the write beneath it was deleted, corrected, pruned or never stored. */
+import { expect, test } from 'vitest'
+import { DAY, memoryRig } from '../memory-rig.js'
+import { diskFull, isRead, json, portsRig, status } from '../ports-rig.js'
+
+const URL = '/notes/1'
+const conditionOf = ({ headers }) => headers['if-match'] ?? (headers['if-none-match'] && 'none')
+
+test.each([
+  ['waits', 0],
+  ['has committed', 1],
+  ['has left the ledger', 2],
+])('a save of a view whose delete %s may only create', async (_, stage) => {
+  const { outbox, seed, send, elapse, writes, stored } = memoryRig({ ledger: { maxAgeMs: DAY } })
+  seed(URL, { text: 'old' })
+  const read = { revision: '"1"' }
+  outbox.pause()
+  await outbox.view(URL, { text: 'old' }, read)
+  await send('DELETE', URL)
+  if (stage) outbox.resume()
+  await elapse(0)
+  const { value, baseRevision } = await outbox.view(URL, { text: 'old' }, read)
+  if (stage === 2) {
+    await elapse(2 * DAY)
+    await send('PUT', '/other', {})
+    await elapse(0)
+    expect(await outbox.receipts({ entityId: URL })).toEqual([])
+  }
+  await send('PUT', URL, { text: 'new' }, { baseRevision })
+  outbox.resume()
+  await elapse(0)
+  expect([value, conditionOf(writes().at(-1)), stored(URL)]).toEqual([undefined, 'none', { text: 'new' }])
+})
+
+test('a save that could not be stored is not followed', async () => {
+  const rig = portsRig()
+  rig.answer = () => status(200, { etag: '"2"' })
+  const { send } = rig.open()
+  const save = (text) => send('PUT', URL, { text }, { baseRevision: '"1"' })
+  await save('one')
+  await rig.elapse()
+  rig.onPut = (table) => {
+    if (table === 'operations') throw diskFull()
+  }
+  await expect(save('two')).rejects.toMatchObject({ code: 'storage_full' })
+  rig.onPut = () => {}
+  await save('three')
+  await rig.elapse()
+  expect(rig.writes().map(conditionOf)).toEqual(['"1"', '"2"'])
+})
+
+test('a save of a view of a rejected text does not overwrite the correction', async () => {
+  const rig = portsRig()
+  rig.answer = ({ body }) => (`${body}`.includes('bad') ? status(422) : status(200, { etag: '"2"' }))
+  const { outbox, send } = rig.open()
+  const draft = outbox.draft(URL)
+  await draft.load({ value: { text: 'zero' }, baseRevision: '"1"' })
+  await draft.set({ text: 'bad' })
+  await draft.submit({ method: 'PUT', url: URL })
+  await rig.elapse()
+  const { baseRevision } = await outbox.view(URL, { text: 'zero' }, { revision: '"1"' })
+  await draft.set({ text: 'corrected' })
+  await draft.submit({ method: 'PUT', url: URL })
+  await send('PUT', URL, { text: 'from the view' }, { baseRevision })
+  await rig.elapse()
+  expect(rig.writes().map(conditionOf)).toEqual(['"1"', '"1"', '"1"'])
+})
+
+test.each([
+  ['another URL', 'PUT', '/notes/2'],
+  ['a patch', 'PATCH', URL],
+])('a conflict is not shared with %s that was made on its view', async (_, method, url) => {
+  const { outbox, seed, send, elapse } = memoryRig()
+  seed(URL, { text: 'theirs' }, 2)
+  outbox.pause()
+  const first = await send('PUT', URL, { text: 'one' }, { baseRevision: '"1"' })
+  const { baseRevision } = await outbox.view(URL, { text: 'zero' }, { revision: '"1"' })
+  await send(method, url, { text: 'two' }, { baseRevision, entityId: URL })
+  outbox.resume()
+  await elapse(0)
+  expect(await outbox.list()).toMatchObject([
+    { review: { mine: { text: 'one' } } },
+    { waitingFor: { cause: 'review', operationId: first } },
+  ])
+})
+
+test('the view of a new record goes on under the server’s id', async () => {
+  const { outbox, send, elapse } = memoryRig()
+  const localId = outbox.newId()
+  const entityId = `note/${localId}`
+  const draft = outbox.draft(entityId)
+  await draft.load({ value: { text: 'template' }, baseRevision: null })
+  await send('POST', '/notes', { text: 'made' }, { entityId, creates: localId })
+  await elapse(0)
+  expect(await outbox.draft('note/1').get()).toMatchObject({ value: { text: 'made' }, dirty: false })
+})
+
+test('a loaded draft keeps its data under the server’s id, and applies a later patch to it', async () => {
+  const rig = portsRig()
+  rig.answer = (request) => (isRead(request) ? status(204) : json({ id: 7 }))
+  const { outbox, send } = rig.open()
+  const localId = outbox.newId()
+  const entityId = `note/${localId}`
+  await outbox.draft(entityId).load({ value: { text: 'template', done: false } })
+  await send('POST', '/notes', {}, { entityId: 'maker', creates: localId })
+  await rig.elapse()
+  await send('PATCH', '/notes/7', { done: true }, { entityId: 'note/7' })
+  await rig.elapse()
+  expect((await outbox.draft('note/7').get()).value).toEqual({ text: 'template', done: true })
+})
+
+test('a clean draft under the server’s id is no clash for the one that moves there', async () => {
+  const { outbox, send, elapse } = memoryRig()
+  const localId = outbox.newId()
+  await outbox.draft(`note/${localId}`).set({ text: 'typed' })
+  await outbox.draft('note/1').load({ value: { text: 'shown' } })
+  await send('POST', '/notes', {}, { entityId: 'maker', creates: localId })
+  await elapse(0)
+  expect(await outbox.drafts()).toMatchObject([{ entityId: 'note/1', value: { text: 'typed' }, clashes: [] }])
+})
+
+test('an id that is used in the call that made it is the device’s own, though the disk was full', async () => {
+  const rig = portsRig()
+  const { outbox, send, listed } = rig.open()
+  await rig.elapse()
+  rig.onPut = (table) => {
+    if (table === 'localIds') throw diskFull()
+  }
+  const localId = outbox.newId()
+  await rig.elapse()
+  rig.onPut = () => {}
+  const id = await send('PUT', '/links/1', { to: localId })
+  await rig.elapse()
+  expect([rig.writes(), (await listed(id)).waitingFor.cause]).toEqual([[], 'no_creator'])
+})
+
+test('"mine" on a write that waits for itself sends it without the wait', async () => {
+  const { outbox, send, elapse, writes } = memoryRig()
+  const localId = outbox.newId()
+  outbox.pause()
+  const user = await send('PUT', '/links/1', { to: localId })
+  await send('POST', '/notes', {}, { creates: localId, dependsOn: user })
+  outbox.resume()
+  await elapse(0)
+  const [{ operationId, review }] = await outbox.list({ needsReview: true })
+  expect(review.cause).toBe('cycle')
+  await outbox.resolve(operationId, 'mine')
+  await elapse(0)
+  expect(writes().map(({ url, body }) => url + body)).toEqual(['/notes{}', '/links/1{"to":"1"}'])
+})
+
+test('a write that a later version stored shows in no view', async () => {
+  const rig = portsRig()
+  const { outbox, send } = rig.open()
+  outbox.pause()
+  await send('PUT', URL, { text: 'new' })
+  rig.records('operations')[0].capabilities = ['teleport']
+  expect((await outbox.view(URL, { text: 'old' })).value).toEqual({ text: 'old' })
+})
