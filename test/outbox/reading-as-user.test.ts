@@ -24,8 +24,8 @@ function checking(options = {}) {
 test('a read under the server’s check names its user, and one beside it does not leave', async () => {
   const { outbox, named } = checking()
   expect((await readEntity(outbox, NOTE)).value).toEqual({ text: 'hers' })
-  await expect(readEntity(outbox, { entityId: 'old', url: '/legacy/1' })).rejects.toThrow('currentUser')
-  expect(named()).toEqual(['GET ann'])
+  const { error } = await readEntity(outbox, { entityId: 'old', url: '/legacy/1' })
+  expect([named(), error.message]).toEqual([['GET ann'], expect.stringContaining('currentUser')])
 })
 
 test('a read that the server refuses as another user’s stops every tab, and says why', async () => {
@@ -33,7 +33,7 @@ test('a read that the server refuses as another user’s stops every tab, and sa
   const other = rig.open().outbox
   await rig.elapse()
   server.answer = wrongUser
-  await expect(readEntity(outbox, NOTE)).rejects.toThrow()
+  expect((await readEntity(outbox, NOTE)).value).toBeUndefined()
   await rig.elapse()
   expect([outbox.status, other.status]).toMatchObject([
     { needsSignIn: true, problem: 'Bob is here.' },
@@ -44,7 +44,7 @@ test('a read that the server refuses as another user’s stops every tab, and sa
 test('a read whose manifest does not come shows that the link is down', async () => {
   const { rig, outbox } = checking()
   rig.answer = () => Promise.reject(new TypeError('Failed to fetch'))
-  await expect(readEntity(outbox, NOTE)).rejects.toThrow()
+  expect((await readEntity(outbox, NOTE)).value).toBeUndefined()
   await rig.elapse()
   expect(outbox.status.link).toBe('offline')
 })
