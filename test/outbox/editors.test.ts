@@ -181,3 +181,44 @@ test('a keystroke is news of drafts only, and becoming dirty or clean is news of
   }
   expect(told).toEqual([false, true, false].map((draftsOnly) => [['note'], draftsOnly]))
 })
+
+test('a third editor’s typing takes over neither of the two texts that are there', async () => {
+  const { outbox } = editing()
+  const editors = [0, 1, 2].map(() => outbox.draft('note'))
+  for (const editor of editors) await editor.load(ZERO)
+  for (const [at, editor] of editors.entries()) await editor.set({ text: `${at}` })
+  expect(await outbox.drafts()).toMatchObject([
+    { value: { text: '2' }, clashes: [{ text: '0' }, { text: '1' }] },
+  ])
+})
+
+test('a save that goes to review against the server’s text leaves another editor’s text a clash', async () => {
+  const { outbox, draft } = editing()
+  await outbox.draft('note').set({ text: 'other' })
+  await draft.set({ text: 'typed' })
+  expect((await draft.load(ZERO)).clashes).toEqual([{ text: 'other' }, ZERO.value])
+  await draft.submit(PUT)
+  expect([(await draft.get()).clashes, outbox.status.needsReview]).toEqual([[{ text: 'other' }], 1])
+})
+
+test('the same revision is the same save while its replacement waits', async () => {
+  const { outbox, draft, save, nextWrites } = editing()
+  await draft.load(ZERO)
+  nextWrites(() => answer(422))
+  const first = await save('one')
+  outbox.pause()
+  const { operationId } = await outbox.resolve(first, 'mine')
+  expect([await draft.submit(PUT), await outbox.list()]).toMatchObject([{ operationId }, [{ operationId }]])
+})
+
+test('a draft’s save to another origin needs no word on CORS where it can only create', async () => {
+  const { draft, elapse, conditions } = editing()
+  await draft.get()
+  await draft.set({ text: 'one' })
+  const request = { method: 'PUT', url: 'https://api.test/notes/2' }
+  await draft.submit(request)
+  await draft.set({ text: 'two' })
+  await draft.submit(request)
+  await elapse(0)
+  expect(conditions()).toEqual(['*', '"1"'])
+})

@@ -1,4 +1,5 @@
 /** What a save goes out on when the write beneath it was deleted, corrected, pruned or never stored. */
+import { readList } from 'holdpost'
 import { expect, test } from 'vitest'
 import { DAY, memoryRig } from '../memory-rig.js'
 import { diskFull, isRead, json, portsRig, status } from '../ports-rig.js'
@@ -156,4 +157,125 @@ test('a write that a later version stored shows in no view', async () => {
   await send('PUT', URL, { text: 'new' })
   rig.records('operations')[0].capabilities = ['teleport']
   expect((await outbox.view(URL, { text: 'old' })).value).toEqual({ text: 'old' })
+})
+
+test('a create that is refused is kept, though it was deleted, while a later write may have left', async () => {
+  const rig = portsRig()
+  rig.answer = (request) => status(isRead(request) ? 204 : 422)
+  const { outbox, send } = rig.open()
+  const localId = outbox.newId()
+  const entityId = `note/${localId}`
+  await send('POST', '/notes', {}, { entityId, creates: localId })
+  await rig.elapse()
+  const later = await send('PUT', '/pins/1', {}, { entityId })
+  await rig.elapse()
+  rig.records('lanes')[0].attempts[later] = { retryCount: 0, inDoubt: true }
+  await send('DELETE', `/notes/${localId}`, undefined, { entityId })
+  expect(await outbox.list()).toHaveLength(3)
+})
+
+test('"mine" after the only parent has failed leaves no dependency, and goes', async () => {
+  const rig = portsRig()
+  const { outbox, send, listed } = rig.open()
+  outbox.pause()
+  const parent = await send('PUT', '/a', {})
+  const child = await send('PUT', '/b', {}, { dependsOn: parent })
+  await outbox.cancel(parent)
+  outbox.resume()
+  await rig.elapse()
+  outbox.pause()
+  const { operationId } = await outbox.resolve(child, 'mine')
+  expect((await listed(operationId)).dependsOn).toBeUndefined()
+})
+
+test('a parent that has committed and left the ledger holds nobody up', async () => {
+  const rig = portsRig({ ledger: { maxReceipts: 1 } })
+  rig.answer = ({ url }) => status(url.endsWith('/first') ? 422 : 204)
+  const { outbox, send } = rig.open()
+  const parent = await send('PUT', '/a', {})
+  const first = await send('PUT', '/first', {}, { entityId: 'child' })
+  await send('PUT', '/child', {}, { entityId: 'child', dependsOn: parent })
+  for (const url of ['/b', '/c']) await outbox.settled(await send('PUT', url, {}))
+  expect(await outbox.receipt(parent)).toBeUndefined()
+  await outbox.resolve(first, 'theirs')
+  await rig.elapse()
+  expect(rig.writes().at(-1).url).toBe('http://localhost/child')
+})
+
+test('saves in a chain share one conflict, though a write to another URL stands between them', async () => {
+  const { outbox, seed, send, elapse } = memoryRig()
+  seed(URL, { text: 'theirs' }, 2)
+  outbox.pause()
+  await send('PUT', URL, { text: 'one' }, { baseRevision: '"1"' })
+  await send('POST', '/notes/1/comments', {}, { entityId: URL })
+  await send('PUT', URL, { text: 'two' }, { baseRevision: '"1"' })
+  outbox.resume()
+  await elapse(0)
+  expect(await outbox.list({ needsReview: true })).toMatchObject([{ review: { mine: { text: 'two' } } }])
+})
+
+test('pruning folds a POST’s new record into a kept list, and nothing that lies beneath a row', async () => {
+  const rig = portsRig({ ledger: { maxReceipts: 1 } })
+  rig.answer = (request) => json(isRead(request) ? [{ id: 1 }] : { id: 7 })
+  const { outbox, send } = rig.open()
+  await readList(outbox, { prefix: 'note/', url: '/notes', idOf: ({ id }) => id })
+  for (const prefix of ['note/', 'note/1/comment/']) {
+    const creates = outbox.newId()
+    await send('POST', '/things', {}, { entityId: prefix + creates, creates })
+  }
+  await rig.elapse(10_000)
+  await outbox.settled(await send('PUT', '/other', {}))
+  expect(await outbox.receipts()).toHaveLength(1)
+  expect(rig.records('reads')[0].entities.map(([name]) => name)).toEqual(['note/1', 'note/7'])
+})
+
+test('a draft keeps a pruned patch, though it was loaded after an earlier write that is pruned with it', async () => {
+  const { outbox, seed, send, elapse, device } = memoryRig({ ledger: { maxAgeMs: DAY } })
+  seed(URL, {})
+  const draft = outbox.draft(URL)
+  await draft.load({ value: {} })
+  await outbox.settled(await send('PUT', URL, { a: 1 }))
+  await draft.load({ value: { a: 1 } })
+  await outbox.settled(await send('PATCH', URL, { b: 2 }))
+  await elapse(2 * DAY)
+  expect(await outbox.receipts()).toEqual([])
+  expect((await device.open().draft(URL).get()).value).toEqual({ a: 1, b: 2 })
+})
+
+test('a view has every patch since its data, however many', async () => {
+  const { outbox, seed, send, elapse, device } = memoryRig()
+  seed(URL, {})
+  const read = { fetchedAt: device.clock.now() }
+  await outbox.view(URL, {}, read)
+  const fields = [...'abcdefghij']
+  for (const name of fields) await send('PATCH', URL, { [name]: 1 })
+  await elapse(0)
+  expect(Object.keys((await outbox.view(URL, {}, read)).value)).toEqual(fields)
+})
+
+test('a server that keeps the local id as its own leaves the lane and the draft where they are', async () => {
+  const rig = portsRig()
+  const { outbox, send } = rig.open()
+  const id = outbox.newId()
+  rig.answer = () => json({ id })
+  const entityId = `note/${id}`
+  outbox.pause()
+  await send('POST', '/notes', { id }, { entityId, creates: id })
+  await send('PUT', `/notes/${id}`, {}, { entityId })
+  await outbox.draft(entityId).set('typed')
+  outbox.resume()
+  await rig.elapse()
+  expect([rig.writes().length, await outbox.list(), outbox.status.pending]).toEqual([2, [], 0])
+  expect(await outbox.drafts()).toMatchObject([{ entityId, value: 'typed', clashes: [] }])
+})
+
+test('a discard does not bring back a message, which no view shows', async () => {
+  const { outbox } = memoryRig()
+  const draft = outbox.draft(URL)
+  await draft.load({ value: { text: 'zero' } })
+  outbox.pause()
+  await draft.set({ text: 'a message' })
+  await draft.submit({ method: 'POST', url: '/messages' })
+  await draft.discard()
+  expect((await draft.get()).value).toEqual({ text: 'zero' })
 })
