@@ -222,3 +222,7 @@ test('a draft’s save to another origin needs no word on CORS where it can only
   await elapse(0)
   expect(conditions()).toEqual(['*', '"1"'])
 })
+
+test('load names a field that it does not know', async () => {
+  await expect(editing().draft.load({ value: 1, revision: '"1"' })).rejects.toThrow('revision')
+})

@@ -161,11 +161,14 @@ test('a 412 on the very revision that the server shows is a conflict, and is not
 
 test('one success ends the slow pace of an outage', async () => {
   const rig = portsRig()
-  rig.answer = (request) => status(isRead(request) ? 204 : 500)
   const { outbox, send } = rig.open()
+  // An empty queue forgets its paces anyway, so one write stays in review.
+  rig.answer = () => status(422)
+  await send('PUT', '/refused', {})
+  await rig.elapse()
+  rig.answer = (request) => status(isRead(request) ? 204 : 500)
   for (let id = 1; id <= 6; id++) await send('PUT', `/notes/${id}`, {})
   await rig.elapse(MINUTE)
-  expect(rig.records('meta')[0].paces).not.toEqual({})
   rig.answer = () => status(204)
   await outbox.flush()
   const before = rig.writes().length
@@ -207,4 +210,34 @@ test('a write that is cancelled in flight and then refused ends with no review',
   verdict.give('rejected')
   await rig.elapse()
   expect(await outbox.receipt(id)).toMatchObject({ outcome: 'cancelled', conflictReason: 'No.' })
+})
+
+test.each([
+  ['visible', 1],
+  ['online', 2],
+])('after a failure on a live link, the hint "%s" makes %i attempts in all', async (hint, count) => {
+  const rig = portsRig()
+  rig.answer = (request) => status(isRead(request) ? 204 : 500)
+  const { tab, send } = rig.open()
+  await send('PUT', '/notes/1', {})
+  await rig.elapse()
+  tab.listener.hint(hint)
+  await rig.elapse()
+  expect(rig.writes()).toHaveLength(count)
+})
+
+test.each([
+  ['an edit of a stuck write goes at once', (outbox, id) => outbox.resolve(id, { body: { b: 1 } }), 1],
+  ['the write behind one that is cancelled keeps the lane’s wait', (outbox, id) => outbox.cancel(id), 0],
+])('%s', async (_, act, count) => {
+  const rig = portsRig()
+  let hasToken = false
+  const { outbox, send } = rig.open({ headers: () => (hasToken ? {} : Promise.reject(new Error('None'))) })
+  const id = await send('PUT', '/notes/1', {})
+  if (!count) await send('PUT', '/notes/1', {})
+  await rig.elapse(6 * MINUTE)
+  hasToken = true
+  await act(outbox, id)
+  await rig.elapse()
+  expect(rig.writes()).toHaveLength(count)
 })

@@ -197,14 +197,23 @@ test('a copy whose key ran out while a token was fetched does not leave', async 
   expect([rig.writes().length, (await listed(id)).review.reason]).toEqual([1, 'outcome_unknown'])
 })
 
-test('a review does not quote the answer to an earlier attempt as the last one’s', async () => {
+test('the answer that is kept for a caller is dropped once a later attempt has had its own', async () => {
   const rig = portsRig()
-  const answers = [() => json({ detail: 'Oops' }, 500)]
-  rig.answer = (request) => (isRead(request) ? status(204) : (answers.shift() ?? cut)())
-  const confirmations = [false]
-  const { send, listed } = rig.open({ confirm: () => confirmations.shift() })
-  const id = await send('POST', '/orders', {})
-  await rig.elapse(2 * MINUTE)
-  expect(rig.writes()).toHaveLength(2)
-  expect((await listed(id)).review).toMatchObject({ cause: 'no_reply', response: undefined })
+  const answers = [status(500), status(429, { 'retry-after': '600' })]
+  rig.answer = (request) => (isRead(request) ? status(204) : answers.shift())
+  const id = await rig.open({ confirm: () => false }).send('POST', '/orders', {})
+  const kept = () => rig.records('lanes')[0].attempts[id].answer?.status
+  await rig.elapse()
+  expect(kept()).toBe(500)
+  await rig.elapse(MINUTE)
+  expect([rig.writes().length, kept()]).toEqual([2, undefined])
+})
+
+test('POSTs to a URL that fails its probes share one slow pace', async () => {
+  const rig = portsRig()
+  rig.answer = ({ url }) => status(url.endsWith('/orders') ? 503 : 204)
+  const { send } = rig.open()
+  for (let lane = 0; lane < 20; lane++) await send('POST', '/orders', {}, { entityId: `order/${lane}` })
+  await rig.elapse(MINUTE)
+  expect(rig.requests.filter(({ url }) => url.endsWith('/orders')).length).toBeLessThan(10)
 })

@@ -1,5 +1,5 @@
 /** What a save goes out on when the write beneath it was deleted, corrected, pruned or never stored. */
-import { readList } from 'holdpost'
+import { defineMutation, readList } from 'holdpost'
 import { expect, test } from 'vitest'
 import { DAY, memoryRig } from '../memory-rig.js'
 import { diskFull, isRead, json, portsRig, status } from '../ports-rig.js'
@@ -278,4 +278,40 @@ test('a discard does not bring back a message, which no view shows', async () =>
   await draft.submit({ method: 'POST', url: '/messages' })
   await draft.discard()
   expect((await draft.get()).value).toEqual({ text: 'zero' })
+})
+
+test.each([
+  ['its URL', { url: '/notes/2' }, 6],
+  ['its body', { body: { add: 2 } }, 5],
+])('after an edit of %s to %j, a typed "+1" on 5 shows %i', async (_, edit, shown) => {
+  const rig = portsRig()
+  rig.answer = (request) => status(isRead(request) ? 204 : 422)
+  const { outbox } = rig.open()
+  const like = defineMutation(outbox, {
+    name: 'like',
+    entityId: () => 'note',
+    request: () => ({ method: 'POST', url: URL, body: { add: 1 } }),
+    optimistic: (likes) => likes + 1,
+  })
+  const { operationId } = await like({})
+  await rig.elapse()
+  outbox.pause()
+  await outbox.resolve(operationId, edit)
+  expect((await outbox.view('note', 5)).value).toBe(shown)
+})
+
+test('the write that takes the place of the oldest is still the oldest', async () => {
+  const rig = portsRig()
+  rig.answer = () => status(422)
+  const { outbox, send } = rig.open()
+  const began = rig.clock.now()
+  let id = await send('PUT', '/a', {})
+  await rig.elapse(1000)
+  await send('PUT', '/b', {})
+  // A replacement's id may sort before the one that it replaces, or after it.
+  for (let round = 0; round < 8; round++) {
+    id = (await outbox.resolve(id, 'mine')).operationId
+    await rig.elapse()
+    expect(outbox.status.oldestAt).toBe(began)
+  }
 })
