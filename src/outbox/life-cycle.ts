@@ -1,5 +1,5 @@
 import { Emitter } from '../core/emitter.js'
-import { type HoldpostError, ignore, messageOf } from '../core/errors.js'
+import { type HoldpostError, ignore } from '../core/errors.js'
 import type { Message, Post } from './events/messages.js'
 import { commitOf, type Notifier } from './events/notifier.js'
 import type { Guard } from './guard/guard.js'
@@ -93,9 +93,8 @@ export class LifeCycle {
       if (!role && notifier.status.pending) host.holdsWork()
     } catch (error) {
       // Under server rendering, `status` stays as the browser's first render will have it.
-      if ((error as HoldpostError).code === 'unsupported') return
-      notifier.report('storage', messageOf(error))
-      runner.start()
+      // Any other failure of the storage is the runner's to report, and to try again.
+      if ((error as HoldpostError).code !== 'unsupported') runner.start()
     }
   }
 

@@ -85,8 +85,9 @@ export class Session {
       users
         .update((active) => (active.opening === instanceId && active.user !== user ? { user } : undefined))
         .then((isMended) => {
-          if (isMended && user === settings.user) this.forgetStoredUser()
-          if (isMended) post({ user, activeUserStored: true })
+          if (!isMended) return
+          this.forgetStoredUser()
+          post({ user, activeUserStored: true })
         }, ignore)
     }
     this.#show()

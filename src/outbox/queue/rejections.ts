@@ -20,7 +20,7 @@ async function rejectedIn(tx: Transaction, lane: Lane): Promise<[OperationRecord
 }
 
 function isSameRecord(rejected: OperationRecord, save: OperationRecord): boolean {
-  if (!rejected.draft || !save.draft) return false
+  if (!save.draft) return false
   if (rejected.effect === 'create' && save.effect === 'replace') return true
   if (save.method !== rejected.method || save.url !== rejected.url) return false
   // Two POSTs may be two messages, unless they create one id or the second was typed over the rejection.
