@@ -215,7 +215,8 @@ export function draftAfterSubmit(
       corrects: undefined,
     }
   }
-  const revision = isUntouched ? draft.revision + 1 : draft.revision
-  const value = isUntouched ? draft.known?.entities[0]?.[1].value : draft.value
-  return { ...draft, value, revision, clean: isUntouched, submitted: { ...submitted, clearedIn: revision } }
+  // What was typed since the call is the next message.
+  if (!isUntouched) return { ...draft, clean: false, submitted }
+  const value = draft.known?.entities[0]?.[1].value
+  return { ...draft, value, revision: draft.revision + 1, clean: true, submitted }
 }

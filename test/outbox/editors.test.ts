@@ -76,17 +76,20 @@ test('a wrapped save shows its value, whichever field of the body holds it', asy
   expect((await outbox.view('note', ZERO.value)).value).toEqual({ text: 'one' })
 })
 
-test('a composer keeps what is typed while its message is being stored', async () => {
+test('what is typed while a composer’s message is being stored is kept, and can be sent', async () => {
   const { draft, elapse, writes } = editing()
   await draft.load({ value: { text: '' } })
   await draft.set({ text: 'first' })
   const sending = draft.submit({ method: 'POST', url: '/messages', clear: true })
-  await Promise.all([sending, draft.set({ text: 'second' })])
+  const [, { revision }] = await Promise.all([sending, draft.set({ text: 'second' })])
   await elapse(0)
   expect([await draft.get(), writes()]).toMatchObject([
-    { value: { text: 'second' }, dirty: true },
+    { value: { text: 'second' }, dirty: true, revision },
     [{ body: '{"text":"first"}' }],
   ])
+  await draft.submit({ method: 'POST', url: '/messages', clear: true })
+  await elapse(0)
+  expect(writes()[1].body).toBe('{"text":"second"}')
 })
 
 test.each([
@@ -225,4 +228,17 @@ test('a draft’s save to another origin needs no word on CORS where it can only
 
 test('load names a field that it does not know', async () => {
   await expect(editing().draft.load({ value: 1, revision: '"1"' })).rejects.toThrow('revision')
+})
+
+test('after "mine", a draft shows the very value that it saved, though JSON has no Date', async () => {
+  const { outbox, draft, nextWrites, elapse } = editing()
+  await draft.load(ZERO)
+  nextWrites(() => answer(422))
+  const value = { text: 'one', due: new Date(0) }
+  await draft.set(value)
+  const { operationId } = await draft.submit(PUT)
+  await elapse(0)
+  outbox.pause()
+  await outbox.resolve(operationId, 'mine')
+  expect((await draft.get()).value).toEqual(value)
 })
