@@ -241,3 +241,26 @@ test.each([
   await rig.elapse()
   expect(rig.writes()).toHaveLength(count)
 })
+
+test('a pause shows at once, before it is stored', () => {
+  const { outbox } = portsRig().open()
+  outbox.pause()
+  expect(outbox.status.paused).toBe(true)
+})
+
+test('a write that no session has turned away goes before those that one has', async () => {
+  const rig = portsRig()
+  rig.answer = (request) => status(isRead(request) ? 204 : 401)
+  const { outbox, send } = rig.open()
+  await send('PUT', '/first', {})
+  await rig.elapse()
+  outbox.pause()
+  outbox.resume()
+  outbox.pause()
+  await rig.elapse(1000)
+  await send('PUT', '/second', {})
+  rig.answer = () => status(204)
+  outbox.resume()
+  await rig.elapse()
+  expect(rig.writes().map(({ url }) => url.slice(16))).toEqual(['/first', '/second', '/first'])
+})

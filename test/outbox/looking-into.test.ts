@@ -217,3 +217,46 @@ test('POSTs to a URL that fails its probes share one slow pace', async () => {
   await rig.elapse(MINUTE)
   expect(rig.requests.filter(({ url }) => url.endsWith('/orders')).length).toBeLessThan(10)
 })
+
+test('a probe that fails after the person came back is made again at once', async () => {
+  const rig = portsRig()
+  const first = later<void>()
+  rig.answer = cut
+  const { tab, outbox, send } = rig.open()
+  const id = await send('POST', '/orders', {})
+  await rig.elapse()
+  rig.answer = () => first.promise.then(cut)
+  await rig.elapse(1000)
+  tab.listener.hint('visible')
+  let failures = 1
+  rig.answer = () => (failures-- > 0 ? cut() : status(204))
+  first.give()
+  await rig.elapse()
+  expect(await outbox.receipt(id)).toMatchObject({ outcome: 'committed' })
+})
+
+test.each(['POST', 'PUT'])('a %s that a slow pace holds leaves when its listing says', async (method) => {
+  const rig = portsRig()
+  rig.answer = (request) => status(isRead(request) ? 204 : 500)
+  const { send, listed } = rig.open()
+  for (const url of ['/a', '/b']) await send('POST', url, {})
+  await rig.elapse()
+  const id = await send(method, '/c', {})
+  await rig.elapse()
+  const { waitingFor, nextAttemptAt } = await listed(id)
+  await rig.elapse(nextAttemptAt - rig.clock.now() - 1)
+  expect([waitingFor.cause, rig.writes().length]).toEqual(['pace', 2])
+  await rig.elapse(1)
+  expect(rig.writes()).toHaveLength(3)
+})
+
+test('a conflict’s read that gets no reply is the server’s failure, and says so', async () => {
+  const rig = portsRig()
+  rig.answer = ({ method }) => (method === 'GET' ? cut() : status(method === 'PUT' ? 412 : 204))
+  const { send, listed } = rig.open()
+  const id = await send('PUT', '/notes/1', {}, { baseRevision: '"1"' })
+  await rig.elapse()
+  expect((await listed(id)).lastError).toBe('No reply: Failed to fetch')
+  await rig.elapse(MINUTE)
+  expect((await listed(id)).review).toMatchObject({ reason: 'conflict', cause: 'changed' })
+})

@@ -246,3 +246,12 @@ test('an open stream holds its own lane only, and a write that is no stream need
   await rig.elapse()
   expect(sent().slice(2).sort()).toEqual(['POST /other', 'PUT /chat'])
 })
+
+test('a call of fetch is not said to wait for a stream in the lane that all calls share', async () => {
+  const { rig, outbox } = streaming()
+  await outbox.fetch('/chat', POST)
+  outbox.pause()
+  await outbox.fetch('/chat', POST)
+  await rig.elapse()
+  expect(await outbox.list()).toMatchObject([{ waitingFor: { cause: 'paused' } }])
+})

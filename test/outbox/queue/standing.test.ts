@@ -315,3 +315,103 @@ test('the write that takes the place of the oldest is still the oldest', async (
     expect(outbox.status.oldestAt).toBe(began)
   }
 })
+
+test('a view’s token has the revision of the save that it showed, also once that receipt is pruned', async () => {
+  const { outbox, seed, send, elapse, writes } = memoryRig({ ledger: { maxAgeMs: DAY } })
+  seed(URL, { text: 'old' })
+  await outbox.settled(await send('PUT', URL, { text: 'one' }, { baseRevision: '"1"' }))
+  const { baseRevision } = await outbox.view(URL, { text: 'old' }, { revision: '"1"' })
+  await elapse(2 * DAY)
+  expect(await outbox.receipts()).toEqual([])
+  await outbox.settled(await send('PUT', URL, { text: 'two' }, { baseRevision }))
+  expect(writes().map(conditionOf)).toEqual(['"1"', '"2"'])
+})
+
+test('a large save still shows over stale data once it has committed', async () => {
+  const { outbox, seed, send } = memoryRig()
+  seed(URL, { text: 'old' })
+  const text = 'x'.repeat(40_000)
+  await outbox.settled(await send('PUT', URL, { text }, { baseRevision: '"1"' }))
+  expect((await outbox.view(URL, { text: 'old' }, { revision: '"1"' })).value.text).toHaveLength(text.length)
+})
+
+test('a review’s base has every patch of the chain beneath it', async () => {
+  const { outbox, seed, send, elapse, server } = memoryRig()
+  server.mergesPatches = true
+  seed(URL, { a: 0, b: 0, c: 0 })
+  const patch = (body) => send('PATCH', URL, body, { baseRevision: '"1"', baseValue: { a: 0, b: 0, c: 0 } })
+  for (const body of [{ a: 1 }, { b: 1 }]) await outbox.settled(await patch(body))
+  seed(URL, { a: 1, b: 1, c: 9 }, 9)
+  await patch({ c: 1 })
+  await elapse(0)
+  expect((await outbox.list())[0].review).toMatchObject({
+    base: { a: 1, b: 1, c: 0 },
+    mine: { a: 1, b: 1, c: 1 },
+  })
+})
+
+test('a refused patch shows on newer data, and one in doubt does not', async () => {
+  for (const [code, expected] of [
+    [422, { a: 1, b: 2 }],
+    [500, { b: 2 }],
+  ]) {
+    const rig = portsRig()
+    rig.answer = (request) => (isRead(request) ? json({}) : status(code))
+    const { outbox, send } = rig.open()
+    await send('PATCH', URL, { a: 1 })
+    await rig.elapse(60_000)
+    expect(outbox.status.needsReview).toBe(1)
+    expect((await outbox.view(URL, { b: 2 }, { fetchedAt: rig.clock.now() })).value).toEqual(expected)
+  }
+})
+
+test('a view of a waiting write shows the server’s id for the local one that it holds', async () => {
+  const { outbox, send } = memoryRig()
+  const creates = outbox.newId()
+  await outbox.settled(await send('POST', '/tags', {}, { creates }))
+  outbox.pause()
+  await send('PUT', URL, { tag: creates })
+  expect((await outbox.view(URL, {})).value).toEqual({ tag: '1' })
+})
+
+test('a view with no data does not stand in for one that has some', async () => {
+  const rig = portsRig()
+  rig.answer = (request) => (isRead(request) ? status(204) : new Promise(() => {}))
+  const { outbox, send } = rig.open()
+  await outbox.view(URL, undefined)
+  await send('PATCH', URL, { a: 1 })
+  await rig.elapse()
+  expect((await outbox.view(URL, { b: 2 })).value).toEqual({ b: 2 })
+})
+
+test('a receipt is dated by this device where the server gives no time', async () => {
+  const { outbox, send, device } = memoryRig()
+  const { committedAt, settledAt } = await outbox.settled(await send('PUT', URL, {}))
+  expect([committedAt, settledAt]).toEqual([device.clock.now(), device.clock.now()])
+})
+
+test('an opening prunes the ledger, though nobody reads it', async () => {
+  const rig = portsRig({ ledger: { maxAgeMs: DAY } })
+  const { outbox, send } = rig.open()
+  await outbox.settled(await send('PUT', URL, {}))
+  await outbox.close()
+  await rig.elapse(2 * DAY)
+  expect(rig.records('receipts')).toHaveLength(1)
+  rig.open()
+  await rig.elapse()
+  expect(rig.records('receipts')).toEqual([])
+})
+
+test('a save of the view of a create that is cancelled may only create', async () => {
+  const { outbox, send, elapse, writes } = memoryRig()
+  const creates = outbox.newId()
+  const entityId = `note/${creates}`
+  outbox.pause()
+  const create = await send('POST', '/notes', { text: 'made' }, { entityId, creates })
+  const { baseRevision } = await outbox.view(entityId, undefined)
+  await outbox.cancel(create)
+  await send('PUT', '/notes/by-name', {}, { entityId: 'named', baseRevision })
+  outbox.resume()
+  await elapse(0)
+  expect(writes().map(conditionOf)).toEqual(['none'])
+})
