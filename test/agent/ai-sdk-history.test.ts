@@ -204,6 +204,14 @@ test('an empty history that is set later leaves the first message waiting, and c
   await holds(reloaded, 0)
 })
 
+test('a new answer that the server gives the id of the answer before it does not overwrite that', async () => {
+  const { chat, run, shows } = await chatted()
+  chat.messages = chat.messages.toSpliced(2, 1)
+  void chat.regenerate()
+  ;(await run(2)).end('C')
+  await shows(chat, ['user: one', 'assistant: A', 'assistant: C'])
+})
+
 test('a greeting is no history', async () => {
   const { reload } = await chatted()
   expect(linesOf((await reload({ messages: [said('assistant', 'Hello')] })).messages)).toEqual(TWO_TURNS)

@@ -46,7 +46,10 @@ async function play(seed: number, isHoldpost: boolean, count: (what: string) => 
   const seen = []
   for (let step = 0; step < 5; step++) {
     // The SDK's own transport sends an open call on with a new message, and the model refuses that.
-    const deed = openCallsOf(chat.messages).length ? 'answer' : random.pick(DEEDS)
+    const picked = openCallsOf(chat.messages).length ? 'answer' : random.pick(DEEDS)
+    // Asked to regenerate the second of two answers in a row, it overwrites the first. Holdpost keeps both.
+    const hasTwoAnswers = /assistant,assistant/.test(`${chat.messages.map(({ role }) => role)}`)
+    const deed = picked === 'regenerate' && hasTwoAnswers ? 'remove' : picked
     stalls = deed === 'type' && random.chance(0.2)
     const done = act(chat, deed, random, `m${step}`)
     await device.clock.advance(1000)
