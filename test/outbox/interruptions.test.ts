@@ -8,14 +8,15 @@ async function afterTicks(count: number) {
   for (let tick = 0; tick < count; tick++) await undefined
 }
 
-test('a close at any instant after the token came leaves a write in doubt only if it left', async () => {
+test('a close at any instant around the token’s arrival leaves a write in doubt only if it left', async () => {
   const seen = new Set()
-  for (let ticks = 0; ticks < 25; ticks++) {
+  for (let ticks = 0; ticks < 80; ticks++) {
     let closed: Promise<void>
     const rig = portsRig()
     rig.answer = () => new Promise(() => {})
-    const headers = () => {
-      closed ??= afterTicks(ticks).then(() => outbox.close())
+    const headers = async () => {
+      closed ??= outbox.close()
+      await afterTicks(ticks)
       return {}
     }
     const { outbox, send } = rig.open({ headers })
@@ -27,7 +28,7 @@ test('a close at any instant after the token came leaves a write in doubt only i
     expect(await rig.open().outbox.list()).toMatchObject([{ mayHaveBeenSent: hasLeft }])
     seen.add(hasLeft)
   }
-  expect(seen).toContain(true)
+  expect(seen.size).toBe(2)
 })
 
 test('a close while the claim is being stored hands the write back, and asks for no token', async () => {

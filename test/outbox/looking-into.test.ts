@@ -199,23 +199,26 @@ test('a copy whose key ran out while a token was fetched does not leave', async 
 
 test('the answer that is kept for a caller is dropped once a later attempt has had its own', async () => {
   const rig = portsRig()
-  const answers = [status(500), status(429, { 'retry-after': '600' })]
-  rig.answer = (request) => (isRead(request) ? status(204) : answers.shift())
-  const id = await rig.open({ confirm: () => false }).send('POST', '/orders', {})
+  rig.answer = () => status(403)
+  const id = await rig.open().send('PUT', '/notes/1', {})
   const kept = () => rig.records('lanes')[0].attempts[id].answer?.status
   await rig.elapse()
-  expect(kept()).toBe(500)
+  expect(kept()).toBe(403)
+  rig.answer = (request) => (isRead(request) ? status(204) : status(429, { 'retry-after': '600' }))
   await rig.elapse(MINUTE)
   expect([rig.writes().length, kept()]).toEqual([2, undefined])
 })
 
 test('POSTs to a URL that fails its probes share one slow pace', async () => {
   const rig = portsRig()
-  rig.answer = ({ url }) => status(url.endsWith('/orders') ? 503 : 204)
-  const { send } = rig.open()
-  for (let lane = 0; lane < 20; lane++) await send('POST', '/orders', {}, { entityId: `order/${lane}` })
-  await rig.elapse(MINUTE)
-  expect(rig.requests.filter(({ url }) => url.endsWith('/orders')).length).toBeLessThan(10)
+  rig.answer = ({ url }) => (url.endsWith('/orders') ? cut() : status(204))
+  const { outbox, send } = rig.open()
+  for (let lane = 0; lane < 5; lane++) {
+    await send('POST', '/orders', {}, { entityId: `order/${lane}` })
+    await rig.elapse()
+  }
+  const causes = (await outbox.list()).map(({ waitingFor }) => waitingFor.cause)
+  expect(causes).toEqual(['retry', 'retry', 'pace', 'pace', 'pace'])
 })
 
 test('a probe that fails after the person came back is made again at once', async () => {
