@@ -212,6 +212,16 @@ test('a new answer that the server gives the id of the answer before it does not
   await shows(chat, ['user: one', 'assistant: A', 'assistant: C'])
 })
 
+test('an empty history that is set later leaves a first answer that is still coming', async () => {
+  const { outbox, device, run, shows } = chatRig()
+  void chatOn(outbox).sendMessage({ text: 'one' })
+  ;(await run(0)).say('A')
+  const other = chatOn(device.open())
+  await shows(other, TWO_TURNS.slice(0, 2))
+  other.messages = []
+  await shows(other, TWO_TURNS.slice(0, 2))
+})
+
 test('a greeting is no history', async () => {
   const { reload } = await chatted()
   expect(linesOf((await reload({ messages: [said('assistant', 'Hello')] })).messages)).toEqual(TWO_TURNS)

@@ -52,9 +52,11 @@ export class Connection {
     const host = { outbox: instanceId, chat: uuid(), carrier: sender.carrier, runsTools: !!chat.onToolCall }
     const stored = new StoredChat(outbox, chat.id, () => this.#isActive)
     const screen: Screen = new Screen(chat, () => {
-      // A server knows nothing of a chat whose first message still waits, so loading that history gives `[]`.
+      // A server knows nothing of a chat whose first answer has yet to end, so loading that history gives `[]`.
       const isEmptyLoad =
-        !this.#wasSet && !chat.messages.length && screen.messages.every(({ role }) => role === 'user')
+        !this.#wasSet &&
+        !chat.messages.length &&
+        stored.conversation.entries.every(({ message }) => message.role === 'user' || !message.parts.length)
       this.#wasSet = true
       if (isEmptyLoad || (screen.isReplaced && chat.messages.some(({ role }) => role === 'user')))
         updates.takeHistory(ports.clock.now())
