@@ -12,6 +12,12 @@ import {
 } from './calls.js'
 import { type Conversation, type Entry, entryOf, withEntry, withTurns, writerOf } from './conversation.js'
 
+function freeId(wanted: string, isTaken: (id: string) => boolean): string {
+  let id = wanted
+  for (let count = 2; isTaken(id); count++) id = `${wanted}-${count}`
+  return id
+}
+
 /** Drops a repeated message, and gives another id to a different one that repeats an id. */
 export function withUniqueIds(messages: UIMessage[]): { messages: UIMessage[]; repeated?: string } {
   const byId = new Map<string, UIMessage>()
@@ -20,8 +26,7 @@ export function withUniqueIds(messages: UIMessage[]): { messages: UIMessage[]; r
     const first = byId.get(message.id)
     if (first) repeated = `${message.id}`
     if (first && equal(first, message)) continue
-    let { id } = message
-    for (let count = 2; byId.has(id); count++) id = `${message.id}-${count}`
+    const id = freeId(message.id, (id) => byId.has(id))
     byId.set(id, first ? { ...message, id } : message)
   }
   return { messages: [...byId.values()], repeated }
@@ -105,7 +110,8 @@ function withChange(
   now: number,
 ): Conversation {
   const { key, knownAt } = entry
-  const isCurrent = message.role === 'user' || (equal(entry.message, was) && !writerOf(conversation, key))
+  if (message.role === 'user') return withWords(conversation, entry, was, message, now)
+  const isCurrent = equal(entry.message, was) && !writerOf(conversation, key)
   // A call changes only by a result, so that the first one wins.
   const stored = callsIn(entry.message)
   const content = mapCalls(message, (call) => {
@@ -117,6 +123,22 @@ function withChange(
       ? withEntry(conversation, key, { message: content, knownAt: knownAt === undefined ? undefined : now })
       : conversation
   return resultsBetween(was, message).reduce((next, result) => withResult(next, message.id, result), edited)
+}
+
+/** A person's words are not replaced by a tab that has yet to see them. They stay, before the new ones. */
+function withWords(
+  conversation: Conversation,
+  { key, knownAt, message: stored }: Entry,
+  was: UIMessage,
+  given: UIMessage,
+  now: number,
+): Conversation {
+  const message = equal(given.parts, was.parts) ? { ...given, parts: stored.parts } : given
+  if (equal(message, stored)) return conversation
+  const next = withEntry(conversation, key, { message, knownAt: knownAt === undefined ? undefined : now })
+  if (equal(stored.parts, was.parts) || equal(stored.parts, message.parts)) return next
+  const id = freeId(stored.id, (id) => !!entryOf(next, id))
+  return withEntry(withAdded(next, { ...stored, id }, [message], now), id, { knownAt: undefined })
 }
 
 function withAdded(

@@ -31,10 +31,7 @@ class Conversation {
   readonly placed: string[] = []
   readonly faults: string[] = []
   /** By text: the person's messages, and since when one has been off the screen at their wish. */
-  readonly typed = new Map<
-    string,
-    { tab; at: number; isStored?: boolean; removal?: { tab; at: number; isStored?: boolean } }
-  >()
+  readonly typed = new Map<string, { isStored?: boolean; removal?: { isStored?: boolean } }>()
   /** By call: when it was first approved, and when a denial had surely been stored. */
   readonly approvedAt = new Map<string, number>()
   readonly deniedAt = new Map<string, number>()
@@ -178,11 +175,11 @@ class Conversation {
     for (const text of textsOf(before)) {
       const message = this.typed.get(text)
       if (!message || kept.includes(text) || message.removal) continue
-      message.removal = { tab, at: this.now }
+      message.removal = {}
       this.whenStored(tab, () => Object.assign(message.removal, { isStored: true }))
     }
     if (done.text) {
-      const message = { id: done.id, tab, at: this.now }
+      const message = {}
       this.typed.set(done.text, message)
       this.whenStored(tab, () => Object.assign(message, { isStored: true }))
     }
@@ -302,13 +299,6 @@ export async function playRough(
     )
       ok(world.approvedAt.has(id), `${id} ran unapproved`)
   const texts = textsOf(messages)
-  const isAccountedFor = (text) => texts.includes(text) || world.typed.get(text).removal
-  for (const [text, { id, tab, at, isStored }] of world.typed) {
-    // Two tabs that edit one message in the same moment do so in some order, and the later edit stands.
-    const versions = [...world.typed].filter(
-      ([other, edit]) =>
-        other === text || (edit.id === id && edit.tab !== tab && Math.abs(edit.at - at) < STORED_MS),
-    )
-    ok(!isStored || versions.some(([version]) => isAccountedFor(version)), `${text} is lost`)
-  }
+  for (const [text, { isStored, removal }] of world.typed)
+    ok(!isStored || removal || texts.includes(text), `${text} is lost`)
 }
