@@ -124,6 +124,36 @@ describe('on top of the app’s history goes', () => {
   })
 })
 
+describe('an edit that waits outlives a tab that has yet to show it, and', () => {
+  test.each([
+    [
+      'edits the same message',
+      (chat) => void chat.sendMessage({ text: 'again', messageId: chat.messages[2].id }),
+      ['user: edited', 'user: again'],
+    ],
+    [
+      'marks the same message',
+      (chat) => {
+        chat.messages = chat.messages.with(2, { ...chat.messages[2], metadata: { isRead: true } })
+      },
+      ['user: edited'],
+    ],
+  ])('%s', async (_, change, left) => {
+    const { chat, device, run, shows } = await chatted()
+    const messages = structuredClone(chat.messages)
+    device.setOnline(false)
+    void chat.sendMessage({ text: 'edited', messageId: messages[2].id })
+    await device.clock.advance(1000)
+    const other = chatOn(device.open(), { messages })
+    change(other)
+    await device.clock.advance(1000)
+    const expected = [...TWO_TURNS.slice(0, 2), ...left]
+    for (const tab of [chat, other]) await shows(tab, expected)
+    device.setOnline(true)
+    expect((await run(2)).history).toEqual(expected)
+  })
+})
+
 test('a chat that was only looked at takes no room', async () => {
   const { outbox, device } = chatRig()
   chatOn(outbox, { messages: [said('user', 'one'), said('assistant', 'A')] })
@@ -212,15 +242,23 @@ test('a new answer that the server gives the id of the answer before it does not
   await shows(chat, ['user: one', 'assistant: A', 'assistant: C'])
 })
 
-test('an empty history that is set later leaves a first answer that is still coming', async () => {
-  const { outbox, device, run, shows } = chatRig()
-  void chatOn(outbox).sendMessage({ text: 'one' })
-  ;(await run(0)).say('A')
-  const other = chatOn(device.open())
-  await shows(other, TWO_TURNS.slice(0, 2))
-  other.messages = []
-  await shows(other, TWO_TURNS.slice(0, 2))
-})
+test.each(['the tab that asked', 'another tab'])(
+  'an empty history that is set later in %s leaves a first answer that is still coming',
+  async (where) => {
+    const { outbox, device, run, shows } = chatRig()
+    const chat = chatOn(outbox)
+    void chat.sendMessage({ text: 'one' })
+    ;(await run(0)).say('A')
+    const other = chatOn(device.open())
+    for (const tab of [chat, other]) await shows(tab, TWO_TURNS.slice(0, 2))
+    const loader = where === 'another tab' ? other : chat
+    loader.messages = []
+    await device.clock.advance(100)
+    for (const tab of [chat, other]) await shows(tab, TWO_TURNS.slice(0, 2))
+    ;(await run(0)).end('B')
+    for (const tab of [chat, other]) await shows(tab, ['user: one', 'assistant: AB'])
+  },
+)
 
 test('a greeting is no history', async () => {
   const { reload } = await chatted()

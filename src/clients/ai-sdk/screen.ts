@@ -20,6 +20,8 @@ export class Screen {
   /** An id that the app has given to two messages. */
   repeated?: string
   readonly #chat: { messages: UIMessage[] }
+  /** By id: how far the SDK has come with each, in case a history takes it off the screen for a moment. */
+  readonly #written = new Map<string, UIMessage>()
   #rows: Row[] = []
   #isDrawing = false
 
@@ -32,6 +34,7 @@ export class Screen {
       set: (messages) => {
         const isOwn = this.#isDrawing
         this.#isDrawing = false
+        this.#noteWritten()
         Reflect.set(inherited, 'messages', messages, chat)
         if (!isOwn) onSet()
       },
@@ -55,6 +58,7 @@ export class Screen {
 
   /** What the app has changed since the last look. `isThorough` also finds changes inside a message's object. */
   edits(isThorough = false): { before: UIMessage[]; after: UIMessage[] } | undefined {
+    this.#noteWritten()
     const { messages, repeated } = withUniqueIds(this.#chat.messages)
     const before = this.messages
     const byId = new Map(this.#rows.map((row) => [row.message.id, row]))
@@ -81,6 +85,8 @@ export class Screen {
     this.#rows = messages.flatMap((message) => {
       const row = byId.get(message.id)
       if (row && this.writing.has(message.id)) return row
+      const written = this.#written.get(message.id)
+      if (written && this.writing.has(message.id)) return { message, held: written }
       return { message, held: row && equal(row.message, message) ? row.held : structuredClone(message) }
     })
     const shown = this.#chat.messages
@@ -116,6 +122,11 @@ export class Screen {
     if (row) row.message = plain(row.held)
     else this.#draw()
     return row?.message
+  }
+
+  #noteWritten(): void {
+    for (const id of this.#written.keys()) if (!this.writing.has(id)) this.#written.delete(id)
+    for (const held of this.#chat.messages) if (this.writing.has(held.id)) this.#written.set(held.id, held)
   }
 
   #draw(): void {
