@@ -33,14 +33,7 @@ describe('the quick seeds', () => {
       ...prefixed('review', ['conflict', 'rejected', 'outcome_unknown']),
       ...prefixed('resolution', ['mine', 'theirs', 'edit', 'arrived']),
       ...prefixed('cancel', ['cancelled', 'too_late', 'unknown']),
-      ...prefixed('server', [
-        'ran in a batch',
-        'replayed',
-        'replayed a key',
-        'replayed a stored 500',
-        'cancelled',
-        'pruned',
-      ]),
+      ...prefixed('server', ['ran in a batch', 'replayed', 'replayed a key', 'cancelled', 'pruned']),
       ...prefixed('obstacle', ['blocked URL', 'failing URL', 'unauthorised URL', 'lapsed session']),
       ...prefixed('fetch', ['201', '202']),
       ...prefixed('checked', [
@@ -81,6 +74,14 @@ test('a refusal reaches a caller of fetch', async () => {
   const { failures, reached } = await simulate({ first: 1, last: 10, scenario })
   expect(failures).toEqual([])
   expect(reached['fetch: 422']).toBeGreaterThan(0)
+})
+
+test('a key server replays a failure that it has stored', async () => {
+  const keys = { onPostAlone: false, storesFailures: true, marksReplays: true }
+  const scenario = { server: 'key', keys, activities: ['counters'], faults: { 'handler throws': 0.3 } }
+  const { failures, reached } = await simulate({ first: 1, last: 5, scenario })
+  expect(failures).toEqual([])
+  expect(reached['server: replayed a stored 500']).toBeGreaterThan(0)
 })
 
 test('a seed gives the same trace, whatever ran before it', async () => {
