@@ -18,7 +18,8 @@ const shownBy = (tab: Tab, localId: string) =>
     return withHashes({
       operations: operations.map(({ status, nextAttemptAt, lastError, waitingFor, ...lasting }) => ({
         ...lasting,
-        waitsFor: waitingFor?.operationId,
+        // The released code names only a parent, and today's also the write before it in its lane.
+        waitsFor: waitingFor?.cause === 'parent' ? waitingFor.operationId : undefined,
       })),
       receipts: await outbox.receipts(),
       // Behind a queued save, today's `baseRevision` is a token. What it stands for shows in the requests.
