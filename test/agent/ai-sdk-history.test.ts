@@ -1,5 +1,7 @@
 import { createChatTransport } from 'holdpost/ai-sdk'
 import { describe, expect, test, vi } from 'vitest'
+import { EMPTY } from '../../src/clients/ai-sdk/conversation.js'
+import { withEdits } from '../../src/clients/ai-sdk/edits.js'
 import { extensionOf } from '../../src/outbox/extension.js'
 import { Chat, chatOn, linesOf, said } from './chat-rig.js'
 import { chatRig } from './transport-rig.js'
@@ -152,6 +154,16 @@ describe('an edit that waits outlives a tab that has yet to show it, and', () =>
     device.setOnline(true)
     expect((await run(2)).history).toEqual(expected)
   })
+})
+
+test('words that were kept from another tab’s edit go when their own tab removes them', () => {
+  const version = (text) => said('user', 'm', text)
+  const start = withEdits(EMPTY, [], [version('mine')], 1)
+  const crossed = withEdits(start, [version('old')], [version('theirs')], 2)
+  const after = (messages) =>
+    linesOf(withEdits(crossed, [version('mine')], messages, 3).entries.map(({ message }) => message))
+  expect(after([])).toEqual(['user: theirs'])
+  expect(after([version('new')])).toEqual(['user: theirs', 'user: new'])
 })
 
 test('a chat that was only looked at takes no room', async () => {

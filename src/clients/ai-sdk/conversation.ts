@@ -29,6 +29,8 @@ export interface Entry {
   message: UIMessage
   /** A history that was read from this time on is the truth about it. Absent while it is unsent or failed. */
   knownAt?: number
+  /** The id that these words had until another tab's edit took it. */
+  formerId?: string
   /** It was edited or asked again, so what follows it in an older history is gone. */
   rewinds?: boolean
   /** Its calls have results that no turn carries yet. */

@@ -88,7 +88,16 @@ export function withEdits(
     return entry && (message.role !== 'user' || equal(entry.message, message)) ? [entry.key] : []
   }
   const afterIds = new Set(after.map(({ id }) => id))
-  let next = without(conversation, before.filter(({ id }) => !afterIds.has(id)).flatMap(keyOf), now)
+  // Words that have moved to another id still go when a tab that showed them takes them away.
+  const moved = conversation.entries.filter(({ formerId, message }) => {
+    const isIt = ({ id, parts }: UIMessage): boolean => id === formerId && equal(parts, message.parts)
+    return formerId !== undefined && !earlier.has(message.id) && before.some(isIt) && !after.some(isIt)
+  })
+  const gone = [
+    ...before.filter(({ id }) => !afterIds.has(id)).flatMap(keyOf),
+    ...moved.map(({ key }) => key),
+  ]
+  let next = without(conversation, gone, now)
   for (const [at, message] of after.entries()) {
     const was = earlier.get(message.id)
     const entry = was !== message && entryOf(next, message.id)
@@ -138,7 +147,10 @@ function withWords(
   const next = withEntry(conversation, key, { message, knownAt: knownAt === undefined ? undefined : now })
   if (equal(stored.parts, was.parts) || equal(stored.parts, message.parts)) return next
   const id = freeId(stored.id, (id) => !!entryOf(next, id))
-  return withEntry(withAdded(next, { ...stored, id }, [message], now), id, { knownAt: undefined })
+  return withEntry(withAdded(next, { ...stored, id }, [message], now), id, {
+    knownAt: undefined,
+    formerId: stored.id,
+  })
 }
 
 function withAdded(
