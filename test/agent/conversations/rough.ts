@@ -19,7 +19,7 @@ const DEEDS: Deed[] = [
 const STORED_MS = 300
 
 const textsOf = (messages) =>
-  messages.flatMap(({ parts }) => parts.flatMap(({ text }) => text?.trim().split(' ') ?? []))
+  messages.flatMap(({ parts }) => parts.flatMap(({ text }) => text?.match(/\S+/g) ?? []))
 const repeated = (items) => items.filter((item, at) => items.indexOf(item) < at)
 const isDenied = (call) => call.approval?.approved === false
 
