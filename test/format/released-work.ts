@@ -19,7 +19,7 @@ const shownBy = (tab: Tab, localId: string) =>
       operations: operations.map(({ status, nextAttemptAt, lastError, waitingFor, ...lasting }) => ({
         ...lasting,
         // The released code names only a parent, and today's also the write before it in its lane.
-        waitsFor: waitingFor?.cause === 'parent' ? waitingFor.operationId : undefined,
+        waitsFor: ['review', 'earlier'].includes(waitingFor?.cause) ? undefined : waitingFor?.operationId,
       })),
       receipts: await outbox.receipts(),
       // Behind a queued save, today's `baseRevision` is a token. What it stands for shows in the requests.

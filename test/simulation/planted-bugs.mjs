@@ -131,8 +131,8 @@ export const PLANTED_BUGS = {
   'repeat-any-post': {
     check: 'once',
     file: 'src/core/verdict.ts',
-    find: "['PUT', 'DELETE']",
-    replace: "['PUT', 'DELETE', 'POST']",
+    find: "method === 'PUT' ||",
+    replace: "method === 'PUT' || method === 'POST' ||",
   },
   'cancel-locally-in-doubt': {
     check: 'refusals',

@@ -5,6 +5,8 @@ import { until } from '../support/until.js'
 
 const AXE = readFileSync(createRequire(import.meta.url).resolve('axe-core/axe.min.js'), 'utf8')
 
+const STEADY_WITHIN_MS = 10_000
+
 /** Selects by `part`, inside any shadow root. */
 export const part = (name: string, rest = '') => `pierce/[part~="${name}"]${rest}`
 
@@ -17,10 +19,17 @@ export function texts(page: Page, selector: string): Promise<string[]> {
 
 /** Clicks the first visible match with the mouse, once there is one and it has stopped moving. */
 export async function click(page: Page, selector: string) {
-  const target = await until(async () => {
-    for (const handle of await page.$$(selector)) if (await handle.isVisible()) return handle
+  await until(async () => {
+    for (const handle of await page.$$(selector)) {
+      if (!(await handle.isVisible())) continue
+      // A redraw may replace the element before it has stopped moving. Its successor is then looked for.
+      const clicking = handle.asLocator().setTimeout(STEADY_WITHIN_MS).click()
+      return clicking.then(
+        () => true,
+        (error) => (error.name === 'TimeoutError' ? false : Promise.reject(error)),
+      )
+    }
   })
-  await target.asLocator().click()
 }
 
 export async function replaceText(page: Page, selector: string, text: string) {
@@ -65,4 +74,17 @@ export async function screenshot(page: Page, name: string) {
     await page.setViewport({ width, height: 640 })
     await page.screenshot({ path: `${folder}/${name}-${width}.png` })
   }
+}
+
+/** Whether the page's outbox has stored this text as an edit in a dialog, so that a reload will keep it. */
+export function hasKeptEdit(page: Page, text: string): Promise<boolean> {
+  return page.evaluate(async (text) => {
+    const done = (request) =>
+      new Promise((resolve) => request.addEventListener('success', () => resolve(request.result)))
+    const { name } = (await indexedDB.databases()).find(({ name }) => name.startsWith('holdpost/'))
+    const database = await done(indexedDB.open(name))
+    const records = await done(database.transaction('extras').objectStore('extras').getAll())
+    database.close()
+    return records.some(({ key, value }) => key[0] === 'edits' && JSON.stringify(value).includes(text))
+  }, text)
 }

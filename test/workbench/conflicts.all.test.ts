@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest'
 import { until } from '../support/until.js'
-import { axeViolations, part, replaceText } from '../ui/shadow.js'
+import { axeViolations, hasKeptEdit, part, replaceText } from '../ui/shadow.js'
 import { shareWorkbench } from './device.js'
 
 const setUp = shareWorkbench()
@@ -207,6 +207,7 @@ test('in a review, Enter adds no line to a one-line field, and what is typed sur
   await tab.click('[name=review]')
   await tab.click(part('edit'))
   await replaceText(tab.page, title, 'Typed')
+  await until(() => hasKeptEdit(tab.page, 'Typed'))
   await tab.page.reload()
   await tab.click('[name=review]')
   await expect.poll(async () => (await tab.page.$(title))?.evaluate(({ value }) => value)).toBe('Typed')
