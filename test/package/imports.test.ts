@@ -25,8 +25,11 @@ const ALLOWED = {
   uploads: ['outbox', 'core'],
   ui: ['index', 'agent', 'outbox', 'core'],
   server: ['protocol', 'node:', 'better-sqlite3', 'pg', 'express', 'fastify'],
+  node: [...CLIENT, 'node:', 'better-sqlite3'],
+  encryption: ['outbox', 'core', '@noble/ciphers', '@noble/hashes'],
+  gateway: ['server', 'protocol', 'node:', 'better-sqlite3', 'pg', 'httpxy'],
   testing: [...CLIENT, 'node:'],
-  cli: ['testing', 'protocol', 'node:'],
+  cli: ['testing', 'gateway', 'protocol', 'node:'],
 }
 
 /** The same inside `src/outbox`, where each folder may also use the shared files. */
