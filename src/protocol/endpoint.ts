@@ -32,6 +32,8 @@ export interface Manifest {
    * is made of whole segments, and `/` covers all.
    */
   checksUser?: string[]
+  /** A gateway lists its routes here and leaves `routes` empty, so that older clients see a plain server. */
+  gateway?: { store: string; routes: WrappedRoute[] }
 }
 
 /** The only headers that an operation in a batch may set. All others are the envelope's. */
@@ -62,10 +64,10 @@ export interface BatchOperation {
 
 /**
  * The body of `POST <endpoint>`. `echo` lets results use `around`. A cancel repeats the operation's key and
- * send headers.
+ * send headers, and at a gateway its try header.
  */
 export type Envelope =
-  { operations: BatchOperation[]; echo?: boolean } | { cancel: { key: string; send?: string } }
+  { operations: BatchOperation[]; echo?: boolean } | { cancel: { key: string; send?: string; try?: string } }
 
 export interface EnvelopeResult {
   status: number
@@ -83,6 +85,8 @@ export interface EnvelopeResult {
  */
 export interface EnvelopeReply {
   results: (EnvelopeResult | null)[]
+  /** With a gateway's answer to a cancel: the result of every try of the key, by its number. */
+  tries?: Record<number, EnvelopeResult>
 }
 
 /** What an answer is likely to repeat of a body: all of it, or an object's members beside some of its own. */

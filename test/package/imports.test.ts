@@ -27,7 +27,7 @@ const ALLOWED = {
   server: ['protocol', 'node:', 'better-sqlite3', 'pg', 'express', 'fastify'],
   node: [...CLIENT, 'node:', 'better-sqlite3'],
   encryption: ['outbox', 'core', '@noble/ciphers', '@noble/hashes'],
-  gateway: ['server', 'protocol', 'node:', 'better-sqlite3', 'pg', 'httpxy'],
+  gateway: ['server', 'core', 'protocol', 'node:', 'better-sqlite3', 'pg', 'httpxy'],
   testing: [...CLIENT, 'node:'],
   cli: ['testing', 'gateway', 'protocol', 'node:'],
 }
