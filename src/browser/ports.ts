@@ -1,12 +1,10 @@
 import { HoldpostError, ignore } from '../core/errors.js'
-import type { Host, Ports } from '../outbox/ports.js'
+import { type Host, MAX_TIMER_MS, type Ports } from '../outbox/ports.js'
 import type { Store } from '../outbox/store/schema.js'
 import { browserHost } from './host.js'
 import { openIndexedDbStore } from './store.js'
 import { fetchTransport } from './transport.js'
 
-// A delay past this overflows, and would fire at once.
-const MAX_TIMER_MS = 2 ** 31 - 1
 const TOO_OLD = 'This browser is too old: it lacks structuredClone or throwIfAborted'
 
 async function sha256(bytes: Uint8Array<ArrayBuffer>): Promise<string> {

@@ -16,11 +16,12 @@ export async function fetchTransport(
     init.body = await piped(new Response(init.body), new CompressionStream('gzip'))
     init.headers = { ...init.headers, 'content-type': GZIPPED_ENVELOPE }
   }
-  const isOwnOrigin = new URL(url).origin === location.origin
   const isRead = init.method === 'GET' || init.method === 'HEAD'
   const response = await send(url + OWN_REQUEST, {
     // Browsers carry API-key and CSRF headers along a redirect to any origin. `no-cors` drops them.
-    ...(confidential && !init.mode && (isOwnOrigin ? { mode: 'same-origin' } : { redirect: 'manual' })),
+    ...(confidential &&
+      !init.mode &&
+      (new URL(url).origin === location.origin ? { mode: 'same-origin' } : { redirect: 'manual' })),
     ...init,
     signal,
     // A write that bypasses the cache would leave the stale copy in it.

@@ -35,7 +35,7 @@ export function readAgain(
   function readIn(delayMs: number): void {
     if (!subject || closing.aborted || (timer && timer.delayMs <= delayMs)) return
     stopTimer()
-    timer = { delayMs, stop: ports.clock.after(delayMs, () => void now()) }
+    timer = { delayMs, stop: ports.clock.after(delayMs, () => void now(), true) }
   }
 
   function now(): Promise<void> {

@@ -4,9 +4,15 @@ import type { Store } from './store/schema.js'
 export interface Clock {
   /** Wall time, which may jump. */
   now(): number
-  /** Calls back after a real delay, and gives a function that calls it off. */
-  after(delayMs: number, callback: () => void): () => void
+  /**
+   * Calls back after a real delay, and gives a function that calls it off. No caller waits for a
+   * background timer, so a process that has nothing to send may end before it.
+   */
+  after(delayMs: number, callback: () => void, isBackground?: boolean): () => void
 }
+
+/** A longer delay overflows `setTimeout`, which then fires at once. */
+export const MAX_TIMER_MS = 2 ** 31 - 1
 
 /** Marks an outbox's own requests, so that no other stores them again. A fragment never goes on the wire. */
 export const OWN_REQUEST = '#holdpost'

@@ -47,7 +47,7 @@ export function dropAbandonedChunks(outbox: OutboxExtension, among?: Unowned[]):
   const { write, ports, closing } = outbox
   write((tx) => dropExpired(tx, among)).then((left) => {
     if (!left.length || closing.aborted) return
-    const stop = ports.clock.after(UNOWNED_MS, () => dropAbandonedChunks(outbox, left))
+    const stop = ports.clock.after(UNOWNED_MS, () => dropAbandonedChunks(outbox, left), true)
     closing.addEventListener('abort', stop)
   }, ignore)
 }

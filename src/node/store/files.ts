@@ -1,0 +1,112 @@
+/**
+ * Each database has a folder, which comes and goes by one rename. So a folder always holds a whole
+ * database, and SQLite's log can never outlive its file and meet another.
+ */
+import { randomUUID } from 'node:crypto'
+import * as fs from 'node:fs'
+import { basename, dirname, join } from 'node:path'
+import { setTimeout as pause } from 'node:timers/promises'
+import Sqlite, { type Database } from 'better-sqlite3'
+import { HoldpostError } from '../../core/errors.js'
+import { codeOf, makeFolder, OWNER_ONLY_FILE, sha256 } from '../directory.js'
+import { damaged } from './faults.js'
+import { CREATE_TABLES, Tables } from './tables.js'
+
+const FORMAT = 1
+const FILE = 'outbox.sqlite'
+const DESTROYED = /^destroyed-[\da-f-]{36}$/
+const LOG_LIMIT_BYTES = 8 * 2 ** 20
+const IS_WINDOWS = process.platform === 'win32'
+
+export interface Connection {
+  database: Database
+  tables: Tables
+  /** False once the file has been deleted or replaced. What is written then would be lost. */
+  isInPlace(): boolean
+}
+
+/** The hash tells names apart where the file system ignores case, and keeps a user's id out of the path. */
+export function folderOf(directory: string, databaseName: string): string {
+  const [, name = ''] = databaseName.split('/')
+  const label = name.replace(/[^\w-]/g, '').slice(0, 32)
+  return join(directory, `${label}-${sha256(databaseName).slice(0, 32)}`)
+}
+
+function flushNames(directory: string): void {
+  // Windows cannot flush a folder, and journals its names anyway.
+  if (IS_WINDOWS) return
+  const descriptor = fs.openSync(directory, 'r')
+  try {
+    fs.fsyncSync(descriptor)
+  } finally {
+    fs.closeSync(descriptor)
+  }
+}
+
+function create(folder: string): void {
+  makeFolder(dirname(folder))
+  const draft = fs.mkdtempSync(join(dirname(folder), 'new-'))
+  try {
+    // SQLite gives its other files the mode of this one.
+    fs.writeFileSync(join(draft, FILE), '', { mode: OWNER_ONLY_FILE })
+    const database = new Sqlite(join(draft, FILE))
+    try {
+      database.exec(`PRAGMA auto_vacuum = FULL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
+        BEGIN; ${CREATE_TABLES} PRAGMA user_version = ${FORMAT}; COMMIT; PRAGMA journal_mode = WAL`)
+    } finally {
+      database.close()
+    }
+    fs.renameSync(draft, folder)
+  } catch (error) {
+    fs.rmSync(draft, { recursive: true, force: true })
+    // Another process may have been first.
+    if (!fs.existsSync(folder)) throw error
+  }
+  flushNames(dirname(folder))
+}
+
+/** Also ends a `destroy` that a crash has cut short. */
+function sweep(directory: string): void {
+  for (const name of fs.readdirSync(directory))
+    if (DESTROYED.test(name)) fs.rmSync(join(directory, name), { recursive: true, force: true })
+}
+
+export function connect(folder: string): Connection {
+  if (!fs.existsSync(folder)) create(folder)
+  sweep(dirname(folder))
+  const path = join(folder, FILE)
+  const look = (): fs.BigIntStats | undefined => fs.statSync(path, { bigint: true, throwIfNoEntry: false })
+  const file = look()
+  if (!file && !fs.existsSync(folder)) return connect(folder)
+  // SQLite would take an empty file for a new database, and delete its log.
+  if (!file?.size) throw damaged(folder, `${basename(path)} is ${file ? 'empty' : 'missing'}`)
+  // Waiting for a lock is left to the store, since SQLite would stop the whole process for it.
+  const database = new Sqlite(path, { timeout: 0, fileMustExist: true })
+  try {
+    const format = database.pragma('user_version', { simple: true }) as number
+    if (format > FORMAT)
+      throw new HoldpostError('outdated', `A newer Holdpost has written ${folder}. Update this program`)
+    if (format !== FORMAT) throw damaged(folder, `${FILE} holds no outbox`)
+    // On macOS only `fullfsync` reaches the disk itself.
+    database.exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
+      PRAGMA journal_size_limit = ${LOG_LIMIT_BYTES}; PRAGMA temp_store = MEMORY`)
+    return { database, tables: new Tables(database), isInPlace: () => look()?.ino === file.ino }
+  } catch (error) {
+    database.close()
+    throw error
+  }
+}
+
+export async function remove(folder: string): Promise<void> {
+  for (let triesLeft = 100; fs.existsSync(folder); triesLeft--) {
+    try {
+      fs.renameSync(folder, join(dirname(folder), `destroyed-${randomUUID()}`))
+      flushNames(dirname(folder))
+      return sweep(dirname(folder))
+    } catch (error) {
+      // Windows moves no folder until the other processes have closed its files.
+      if (codeOf(error) !== 'ENOENT' && !(IS_WINDOWS && triesLeft)) throw error
+      await pause(100)
+    }
+  }
+}
