@@ -8,7 +8,7 @@ test('a write outlives its outbox, and is sent by the next', async () => {
   const { operationId } = await first.submit(put(7))
   await first.close()
   expect(server.effects).toEqual([])
-  expect(await open().settled(operationId)).toMatchObject({ outcome: 'committed', revision: '"1"' })
+  expect(await open().settled(operationId)).toMatchObject({ outcome: 'committed', committedRevision: '"1"' })
   expect(server.effects.map(({ body }) => body)).toEqual(['{"id":7}'])
 })
 
