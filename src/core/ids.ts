@@ -1,4 +1,5 @@
 import { field, parseJson } from './json.js'
+import { multipartFields } from './multipart.js'
 import type { BodyFormat } from './records.js'
 
 /** Sorts after every id. */
@@ -24,13 +25,13 @@ export function orderPrefixOf(operationId: string): string {
 
 export const LOCAL_PREFIX = 'local-'
 const LOCAL_ID = `${LOCAL_PREFIX}[0-9a-f-]{36}`
-const LOCAL_ID_LENGTH = 42
+
 const WHOLE = new RegExp(`^${LOCAL_ID}$`)
 const ANYWHERE = new RegExp(LOCAL_ID, 'g')
 const PATH_SEGMENT = new RegExp(`(?<=/)${LOCAL_ID}(?=/|$)`, 'g')
 const FIELD_VALUE = new RegExp(`(?<=(?:^|&)[^=&]*=)${LOCAL_ID}(?=&|$)`, 'g')
 const JSON_STRING = new RegExp(`(?<!\\\\)"(${LOCAL_ID})"(\\s*:)?`, 'g')
-const GRAPHQL_FIELD = '; name="operations'
+
 const QUERY_VALUE = /=([^&]+)/g
 // PostgREST's filters: `eq.<id>`, and lists such as `in.(<id>,<id>)` or `(a.eq.<id>,b.eq.<id>)`.
 const ONE_FILTER = new RegExp(`(?<=^(?:not\\.)?(?:n?eq|[gl]te?|isdistinct)\\.)${LOCAL_ID}$`)
@@ -100,23 +101,16 @@ function superjsonPathsIn(text: string): string {
 /** Cuts a multipart body around the fields whose whole value is a local id, or a GraphQL request. Files are left alone. */
 export function mapMultipart(body: ArrayBuffer, lookup: IdLookup): BlobPart[] {
   const bytes = new Uint8Array(body)
-  const decoder = new TextDecoder()
-  const textAt = (start: number, length: number): string =>
-    decoder.decode(bytes.subarray(start, start + length))
-  const delimiter = `\r\n${textAt(0, 80).split('\r')[0]}`
   const parts: BlobPart[] = []
   let taken = 0
-  // A field's headers end in its quoted name; a file's end in its type.
-  for (let quote = bytes.indexOf(34); quote >= 0; quote = bytes.indexOf(34, quote + 1)) {
-    if (bytes[quote + 1] !== 13 || textAt(quote + 1, 4) !== '\r\n\r\n') continue
-    const start = quote + 5
-    const isGraphQl = textAt(quote - GRAPHQL_FIELD.length, GRAPHQL_FIELD.length) === GRAPHQL_FIELD
-    const length = isGraphQl ? bytes.indexOf(13, start) - start : LOCAL_ID_LENGTH
-    const value = textAt(start, length)
-    if (!(isGraphQl || isLocalId(value)) || textAt(start + length, delimiter.length) !== delimiter) continue
-    const mapped = isGraphQl ? mapText('json', value, lookup) : String(lookup(value) ?? value)
-    parts.push(bytes.subarray(taken, start), mapped)
-    taken = start + length
+  for (const { name, value, start, end, isWhole } of multipartFields(body)) {
+    const isGraphQl = name === 'operations'
+    if (!isWhole || !(isGraphQl || isLocalId(value))) continue
+    parts.push(
+      bytes.subarray(taken, start),
+      isGraphQl ? mapText('json', value, lookup) : `${lookup(value) ?? value}`,
+    )
+    taken = end
   }
   return [...parts, bytes.subarray(taken)]
 }

@@ -1,3 +1,4 @@
+import { multipartFields } from './multipart.js'
 import type { BodyFormat, Payload, ReceiptRecord } from './records.js'
 
 const ANTI_FORGERY = /[cx]srf|nonce|verification|forgery/
@@ -55,21 +56,6 @@ function withNested(fields: Field[]): Field[] {
   return fields.flatMap((field) => (JSON_START.test(field[1]) ? [field, ...fieldsInText(field[1])] : [field]))
 }
 
-function fieldsInMultipart(body: ArrayBuffer): Field[] {
-  const bytes = new Uint8Array(body)
-  const decoder = new TextDecoder()
-  const fields: Field[] = []
-  for (let quote = bytes.indexOf(34); quote >= 0; quote = bytes.indexOf(34, quote + 1)) {
-    if (bytes[quote - 1] !== 61) continue
-    const head = decoder.decode(bytes.subarray(Math.max(0, quote - 7), quote + 90))
-    const name = head.match(/^; name="([^"]+)"\r\n\r\n/)?.[1]
-    if (!name) continue
-    const start = bytes.indexOf(13, quote) + 4
-    fields.push([name, decoder.decode(bytes.subarray(start, bytes.indexOf(13, start)))])
-  }
-  return withNested(fields)
-}
-
 /** `newPassword`, `new_password` and `/new/password` all give "new password". */
 function wordsIn(text: string): string {
   return text
@@ -98,9 +84,13 @@ export function secretFieldIn(
 ): string | undefined {
   // The URL of a damaged record may not parse.
   const [, path = '', query] = /^(?:\w+:\/\/[^/]*)?([^?]*)(.*)/.exec(url) ?? []
-  const text = typeof body === 'object' ? textIfShort(body) : body
+  // Sign-in bodies are short, whatever type they claim. A file need not be decoded.
+  const text =
+    typeof body === 'string' ? body : body.byteLength > 2 ** 16 ? '' : new TextDecoder().decode(body)
   const inBody =
-    typeof body === 'object' && format === 'multipart' ? fieldsInMultipart(body) : fieldsInText(text)
+    typeof body === 'object' && format === 'multipart'
+      ? withNested(multipartFields(body).map(({ name, value }) => [name, value]))
+      : fieldsInText(text)
   const inSignIn = isSignIn(path, text)
   for (const [name, value] of withNested([...new URLSearchParams(query)]).concat(inBody)) {
     // A form may come as a list, such as `[{ "id": "password", "value": "…" }]`.
@@ -126,9 +116,4 @@ export function failAsUnstored(secretField: string): (error: Error) => never {
 export function holdsOldSecret({ endedAt, entityId, url, body, response }: ReceiptRecord): boolean {
   const bodies = endedAt === undefined ? [body, response?.body] : entityId === 'fetch' ? [body] : []
   return bodies.some((text) => secretFieldIn(url, 'text', text))
-}
-
-// Sign-in bodies are short, whatever type they claim. A file need not be decoded.
-function textIfShort(body: ArrayBuffer): string {
-  return body.byteLength > 2 ** 16 ? '' : new TextDecoder().decode(body)
 }
