@@ -1,9 +1,9 @@
 import { reopen } from '../../core/lanes.js'
-import type { Attempt, Counts, DraftRecord, Meta, Tables } from '../../core/records.js'
+import type { Attempt, Counts, DraftRecord, Lane, LocalIdRecord, Meta, Tables } from '../../core/records.js'
 import type { ReviewCause, ReviewReason } from '../../core/types.js'
 import { originOf } from '../../core/urls.js'
 import { markersOf, putMarker } from './markers.js'
-import type { StoreTransaction } from './schema.js'
+import { SCHEMA, type StoreTransaction } from './schema.js'
 import { DraftTable } from './tables.js'
 
 interface Format1Meta extends Omit<Meta, 'counts' | 'held' | 'pausedBy'> {
@@ -37,70 +37,67 @@ export async function takeInFormat1(store: StoreTransaction): Promise<void> {
     // Its receipts have no links, but none is later than this.
     lastReceipt: ['', old.lastNow],
   }
-  await takeInLocalIds(store)
-  await takeInOperations(store, meta)
-  await takeInLanes(store)
-  await takeInDrafts(store, meta)
+  await forEach(store, 'localIds', (record) => takeInLocalId(store, record))
+  await forEach(store, 'operations', async ({ url, operationId, createdAt, uses }) => {
+    meta.oldest ??= { operationId, createdAt }
+    if (/^https?:\/\/.+\//.test(url)) meta.origins[originOf(url)] = 0
+    for (const localId of Array.isArray(uses) ? uses : [])
+      takeInLocalId(store, (await store.get('localIds', localId)) ?? { localId, entityIds: [] })
+  })
+  await forEach(store, 'lanes', (lane) => takeInLane(store, lane))
+  await forEach(store, 'drafts', (draft) => takeInDraft(store, draft, meta), DRAFTS_PAGE)
   store.put('meta', meta)
 }
 
 /** Format 1 took all text of this shape for the device's own, so what it has met stays a local id. */
-async function takeInLocalIds(store: StoreTransaction): Promise<void> {
-  for await (const record of pages(store, 'localIds', 'localId')) {
-    if (!record.creator) store.put('localIds', { ...record, isIssued: true })
-  }
+function takeInLocalId(store: StoreTransaction, record: LocalIdRecord): void {
+  if (!record.creator) store.put('localIds', { ...record, isIssued: true })
 }
 
-async function takeInOperations(store: StoreTransaction, meta: Meta): Promise<void> {
-  for await (const { url, operationId, createdAt, uses } of pages(store, 'operations', 'operationId')) {
-    meta.oldest ??= { operationId, createdAt }
-    if (/^https?:\/\/.+\//.test(url)) meta.origins[originOf(url)] = 0
-    for (const localId of Array.isArray(uses) ? uses : []) {
-      if (!(await store.get('localIds', localId)))
-        store.put('localIds', { localId, isIssued: true, entityIds: [] })
-    }
+function takeInLane(store: StoreTransaction, lane: Lane): void {
+  const attempts = Object.values(lane.attempts)
+  const isBlocked = lane.state === 'blocked'
+  if (!attempts.length && !isBlocked) return
+  attempts.forEach(takeInAttempt)
+  // The runner looks at a blocked lane again, and so sees a wait that can never end.
+  if (isBlocked) {
+    lane.turn = lane.last
+    reopen(lane)
   }
-}
-
-async function takeInLanes(store: StoreTransaction): Promise<void> {
-  for await (const lane of pages(store, 'lanes', 'entityId')) {
-    const attempts = Object.values(lane.attempts)
-    attempts.forEach(takeInAttempt)
-    const isBlocked = lane.state === 'blocked'
-    // The runner looks at it again, and so sees a wait that can never end.
-    if (isBlocked) {
-      lane.turn = lane.last
-      reopen(lane)
-    }
-    for (const marker of markersOf(lane)) putMarker(store, marker)
-    if (attempts.length || isBlocked) store.put('lanes', lane)
-  }
+  for (const marker of markersOf(lane)) putMarker(store, marker)
+  store.put('lanes', lane)
 }
 
 /** Format 1 advanced a draft's base with each receipt, so that base is the last known state. */
-async function takeInDrafts(store: StoreTransaction, { settles, sends }: Meta): Promise<void> {
-  for await (const stored of pages(store, 'drafts', 'entityId', DRAFTS_PAGE)) {
-    const { outgrown: _, ...draft } = stored as DraftRecord & { outgrown?: unknown }
-    const { entityId, baseValue, baseRevision, submitted } = draft
-    const known = { value: baseValue, revision: baseRevision }
-    if (baseValue !== undefined) draft.known = { entities: [[entityId, known]], settles, sends, readAt: 0 }
-    const save = submitted && (await store.get('operations', [entityId, submitted.operationId]))
-    if (save) submitted.isInView = !!save.effect
-    draft.clean ||= !!save && submitted.revision === draft.revision
-    if (draft.clean) draft.shown = draft.value
-    new DraftTable(store).put(draft)
-  }
+async function takeInDraft(
+  store: StoreTransaction,
+  { outgrown: _, ...draft }: DraftRecord & { outgrown?: unknown },
+  { settles, sends }: Meta,
+): Promise<void> {
+  const { entityId, baseValue, baseRevision, submitted } = draft
+  const known = { value: baseValue, revision: baseRevision }
+  if (baseValue !== undefined) draft.known = { entities: [[entityId, known]], settles, sends, readAt: 0 }
+  const save = submitted && (await store.get('operations', [entityId, submitted.operationId]))
+  if (save) submitted.isInView = !!save.effect
+  draft.clean ||= !!save && submitted.revision === draft.revision
+  if (draft.clean) draft.shown = draft.value
+  new DraftTable(store, 'drafts').put(draft)
 }
 
-async function* pages<Name extends 'localIds' | 'operations' | 'lanes' | 'drafts'>(
+async function forEach<Name extends 'localIds' | 'operations' | 'lanes' | 'drafts'>(
   store: StoreTransaction,
   table: Name,
-  key: keyof Tables[Name],
+  visit: (record: Tables[Name]) => unknown,
   limit = PAGE,
-): AsyncIterable<Tables[Name]> {
-  const read = (from: string): Promise<Tables[Name][]> =>
-    store.range(table, { byIndex: table === 'operations', from, to: [], limit })
-  for (let page = await read(''); page.length; page = await read(`${page.at(-1)?.[key]}\0`)) yield* page
+): Promise<void> {
+  const byIndex = table === 'operations'
+  const key = SCHEMA[table][byIndex ? 'index' : 'key'] as keyof Tables[Name]
+  for (let from = ''; ; ) {
+    const page = await store.range(table, { byIndex, from, to: [], limit })
+    if (!page.length) return
+    from = `${page.at(-1)?.[key]}\0`
+    for (const record of page) await visit(record)
+  }
 }
 
 /**

@@ -8,7 +8,13 @@ import type { Query, StoreTransaction } from './schema.js'
 import type { StoreTime } from './time.js'
 
 /** What a lane adds to the totals and to `extras`. */
-function shareOf(lane: Lane): { counts: Counts; hold?: Hold; markers: Marker[] } {
+interface Share {
+  counts: Counts
+  hold?: Hold
+  markers: Marker[]
+}
+
+function shareOf(lane: Lane): Share {
   return { counts: countsOf(lane), hold: holdOf(lane), markers: markersOf(lane) }
 }
 
@@ -20,7 +26,7 @@ export class Lanes {
   readonly #news: News
   readonly #known = new Map<string, Lane>()
   /** Each lane's share of the totals as they stand. */
-  readonly #counted = new Map<Lane, ReturnType<typeof shareOf>>()
+  readonly #counted = new Map<Lane, Share>()
   readonly #unsaved = new Set<Lane>()
 
   constructor(store: StoreTransaction, meta: Meta, time: StoreTime, news: News) {
@@ -73,14 +79,12 @@ export class Lanes {
   /** Writes the changed lanes, and brings the totals up to date. */
   save(): void {
     for (const lane of this.#unsaved) {
-      const before = this.#counted.get(lane)
+      const before = this.#counted.get(lane) as Share
       const after = shareOf(lane)
-      for (const name of Object.keys(after.counts) as (keyof Counts)[])
-        this.#meta.counts[name] += after.counts[name] - (before?.counts[name] ?? 0)
-      this.#countHeld(before?.hold, -1)
-      this.#countHeld(after.hold, 1)
-      if (!equal(before?.markers, after.markers)) {
-        for (const marker of before?.markers ?? []) this.#store.delete('extras', marker)
+      this.#count(before, -1)
+      this.#count(after, 1)
+      if (!equal(before.markers, after.markers)) {
+        for (const marker of before.markers) this.#store.delete('extras', marker)
         for (const marker of after.markers) putMarker(this.#store, marker)
       }
       this.#counted.set(lane, after)
@@ -90,10 +94,11 @@ export class Lanes {
     this.#unsaved.clear()
   }
 
-  #countHeld(hold: Hold | undefined, change: number): void {
+  #count({ counts, hold }: Share, sign: number): void {
+    for (const name in counts) this.#meta.counts[name as keyof Counts] += sign * counts[name as keyof Counts]
     if (!hold) return
     const { held } = this.#meta
-    held[hold] = (held[hold] ?? 0) + change
+    held[hold] = (held[hold] ?? 0) + sign
     if (!held[hold]) delete held[hold]
   }
 

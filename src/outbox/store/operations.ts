@@ -48,9 +48,10 @@ export class Operations {
 
   add(operation: OperationRecord & { payload: Payload }): void {
     const { payload, ...rest } = operation
-    const extras =
-      (payload.baseValue?.length ?? 0) + (payload.input?.length ?? 0) + (payload.snapshot?.length ?? 0)
-    const isInline = operation.size + extras + sizeOf(payload.submitted?.body) <= MAX_INLINE_SIZE
+    let { size } = operation
+    for (const part of [payload.baseValue, payload.input, payload.snapshot, payload.submitted?.body])
+      size += sizeOf(part)
+    const isInline = size <= MAX_INLINE_SIZE
     if (!isInline) this.#store.put('payloads', { ...payload, operationId: operation.operationId })
     this.#store.put('operations', isInline ? operation : rest)
   }

@@ -34,10 +34,6 @@ export class Table<Name extends Named> {
 
 /** Only dirty drafts are in the index, since an app may have opened any number of others. */
 export class DraftTable extends Table<'drafts'> {
-  constructor(store: StoreTransaction) {
-    super(store, 'drafts')
-  }
-
   override put(draft: DraftRecord): void {
     super.put({ ...draft, dirtyId: draft.clean ? undefined : draft.entityId })
   }
@@ -52,10 +48,6 @@ export class DraftTable extends Table<'drafts'> {
 }
 
 export class Receipts extends Table<'receipts'> {
-  constructor(store: StoreTransaction) {
-    super(store, 'receipts')
-  }
-
   override put(receipt: ReceiptRecord): void {
     // Without its `effect`, views do not look for its body.
     const { body, response, conflictReason, effect, ...rest } = receipt

@@ -1,6 +1,6 @@
 import { orderPrefixOf } from '../../core/ids.js'
 import { countsOf, emptyLane } from '../../core/lanes.js'
-import { pacesWithout } from '../../core/pace.js'
+import { withoutGaps } from '../../core/pace.js'
 import type { Meta } from '../../core/records.js'
 import { Extras } from './extras.js'
 import { Lanes, readLane } from './lanes.js'
@@ -73,8 +73,8 @@ export class Transaction {
     this.time = storeTimeAt(wallNow, meta, alarm)
     this.lanes = new Lanes(store, meta, this.time, this.news)
     this.operations = new Operations(store)
-    this.receipts = new Receipts(store)
-    this.drafts = new DraftTable(store)
+    this.receipts = new Receipts(store, 'receipts')
+    this.drafts = new DraftTable(store, 'drafts')
     this.localIds = new Table(store, 'localIds')
     this.extras = new Extras(store)
     this.reads = new KeptReads(store, meta)
@@ -121,7 +121,7 @@ export class Transaction {
       Object.assign(meta, {
         origins: {},
         waitsAhead: undefined,
-        paces: pacesWithout(meta.paces, () => true, this.time.now),
+        paces: withoutGaps(meta.paces, this.time.now),
       })
   }
 }
