@@ -1,16 +1,17 @@
 import { ignore, messageOf } from '../../core/errors.js'
+import { type Heading, headingOf } from '../../core/heading.js'
 import { isStuck } from '../../core/lanes.js'
 import { remember } from '../../core/memory.js'
-import type { OperationRecord } from '../../core/records.js'
+import type { Attempt, OperationRecord } from '../../core/records.js'
 import type { OutboxEvent, VerdictEvent } from '../options.js'
 import type { Clock } from '../ports.js'
 import type { Settings } from '../settings.js'
 import type { Database } from '../store/database.js'
 import type { Notifier } from './notifier.js'
 
-type Described = Pick<OperationRecord, 'operationId' | 'entityId' | 'method' | 'url' | 'version' | 'meta'>
-type WithoutDevice<Event> = Event extends unknown
-  ? Omit<Event, 'at' | 'deviceId' | 'queueDepth' | 'queueAgeMs'>
+/** An event without what `#tell` adds to it. */
+type Bare<Event> = Event extends unknown
+  ? Omit<Event, keyof Heading | 'at' | 'deviceId' | 'queueDepth' | 'queueAgeMs'>
   : never
 
 interface MonitorParts {
@@ -40,77 +41,69 @@ export class Monitor {
     })
     let isFirst = true
     database.commits.listen(({ meta: { counts }, news }) => {
-      for (const operation of news.inserted ?? []) this.#tell({ type: 'submit', ...described(operation) })
+      for (const operation of news.inserted ?? []) this.#tell({ type: 'submit' }, operation)
       for (const receipt of news.receipts) {
-        const { outcome, response, operationId } = receipt
-        this.#told.delete(operationId)
-        const status = response?.status
-        this.#tell({ type: 'receipt', ...described(receipt), outcome, status, inDoubt: !!receipt.inDoubt })
+        const { outcome, response, inDoubt } = receipt
+        this.#told.delete(receipt.operationId)
+        this.#tell({ type: 'receipt', outcome, status: response?.status, inDoubt: !!inDoubt }, receipt)
       }
       // What was stuck before this page opened is told once more.
-      if (counts.stuck || counts.reviews)
-        void this.#tellHeldUp(isFirst ? undefined : [...news.entityIds]).catch(ignore)
+      if ((counts.stuck || counts.reviews) && (isFirst || news.entityIds.size))
+        this.#tellHeldUp(isFirst ? undefined : [...news.entityIds]).catch(ignore)
       isFirst = false
     })
   }
 
-  attempt(operation: Described, retryCount: number): void {
-    if (this.#parts.settings.onEvent) this.#tell({ type: 'attempt', ...described(operation), retryCount })
+  attempt(operation: Heading, retryCount: number): void {
+    this.#tell({ type: 'attempt', retryCount }, operation)
   }
 
-  verdict(operation: Described, verdict: VerdictEvent): void {
-    this.#tell({ type: 'verdict', ...described(operation), ...verdict })
+  verdict(operation: Heading, verdict: VerdictEvent): void {
+    this.#tell({ type: 'verdict', ...verdict }, operation)
   }
 
+  /** Tells of the reviews and stuck operations in these lanes, or in all. */
   async #tellHeldUp(entityIds: string[] | undefined): Promise<void> {
-    if (entityIds && !entityIds.length) return
-    const events = await this.#parts.database.read(async (tx) => {
+    const found = await this.#parts.database.read(async (tx) => {
       const lanes = await (entityIds
         ? Promise.all(entityIds.map((id) => tx.lanes.get(id)))
         : tx.lanes.withPrefix(''))
-      const found: WithoutDevice<OutboxEvent & { operationId: string }>[] = []
+      const found: [OperationRecord, Attempt, string][] = []
       for (const [operationId, attempt] of lanes.flatMap(({ attempts }) => Object.entries(attempts))) {
-        const { review, lacksCreator, failure, retryCount } = attempt
-        const type = review ? 'review' : isStuck(attempt) && 'stuck'
+        const type = attempt.review ? 'review' : isStuck(attempt) && 'stuck'
         if (!type) this.#told.delete(operationId)
         const operation =
           type && this.#told.get(operationId) !== type && (await tx.operations.get(operationId))
-        if (!operation) continue
-        const why = lacksCreator
-          ? { cause: 'no_creator' as const }
-          : { cause: 'no_reply' as const, ...failure }
-        found.push(
-          review
-            ? { type: 'review', ...described(operation), reason: review.reason, cause: review.cause }
-            : { type: 'stuck', ...described(operation), ...why, retryCount, createdAt: operation.createdAt },
-        )
+        if (operation) found.push([operation, attempt, type])
       }
       return found
     })
-    for (const event of events) {
-      if (this.#told.get(event.operationId) !== event.type) this.#tell(event)
-      remember(this.#told, event.operationId, event.type)
+    for (const [operation, { review, lacksCreator, failure, retryCount }, type] of found) {
+      const { operationId, createdAt } = operation
+      if (this.#told.get(operationId) === type) continue
+      remember(this.#told, operationId, type)
+      const why = lacksCreator ? { cause: 'no_creator' as const } : { cause: 'no_reply' as const, ...failure }
+      if (review) this.#tell({ type: 'review', reason: review.reason, cause: review.cause }, operation)
+      else this.#tell({ type: 'stuck', ...why, retryCount, createdAt }, operation)
     }
   }
 
-  /** Later, so that a hook that is slow or throws holds nothing up, and the totals are those after the event. */
-  async #tell(event: WithoutDevice<OutboxEvent>): Promise<void> {
+  /** Calls `onEvent` a moment later, so that a slow hook holds nothing up, and the totals are those after the event. */
+  async #tell(event: Bare<OutboxEvent>, operation?: Heading): Promise<void> {
     const { settings, clock, notifier } = this.#parts
+    if (!settings.onEvent) return
     const at = clock.now()
+    const heading = operation && { ...headingOf(operation), url: `${operation.url}`.split('?')[0] }
     await undefined
-    const { clientId: deviceId, counts, oldestAt } = notifier.latest ?? {}
-    const queue = counts && { queueDepth: counts.queued, queueAgeMs: Math.max(0, at - (oldestAt ?? at)) }
+    const { clientId: deviceId, counts, oldestAt = at } = notifier.latest ?? {}
+    const queue = counts && { queueDepth: counts.queued, queueAgeMs: Math.max(0, at - oldestAt) }
     let problem: string | undefined
     try {
-      await settings.onEvent?.({ ...event, at, deviceId, ...queue })
+      await settings.onEvent({ ...event, ...heading, at, deviceId, ...queue } as OutboxEvent)
     } catch (error) {
       problem = `The onEvent option failed: ${messageOf(error)}`
     }
     // The hook's own failure is a problem, and so an event that would fail in turn.
     if (event.type !== 'problem') notifier.report('onEvent', problem)
   }
-}
-
-function described({ operationId, entityId, method, url, version, meta }: Described): Described {
-  return { operationId, entityId, method, url: String(url).split('?')[0] as string, version, meta }
 }

@@ -1,13 +1,12 @@
 import { closedError, HoldpostError, unknownOperation } from '../../core/errors.js'
 import { toReceipt } from '../../core/receipts.js'
+import type { ReceiptRecord } from '../../core/records.js'
 import type { Receipt } from '../../core/types.js'
 import type { Database } from '../store/database.js'
 import type { Notifier } from './notifier.js'
 
-interface Waiter {
-  resolve(receipt: Receipt): void
-  reject(error: unknown): void
-}
+/** Ends one call of `settled`: with the receipt if there is one, and else with the error. */
+type Waiter = (receipt?: ReceiptRecord, error?: unknown) => void
 
 /** The calls of `settled` that are still open. */
 export class ReceiptWaiters {
@@ -17,8 +16,7 @@ export class ReceiptWaiters {
   constructor(database: Database, notifier: Pick<Notifier, 'commits' | 'refreshed'>) {
     this.#database = database
     notifier.commits.listen(({ receipts }) => {
-      for (const receipt of receipts)
-        this.#end(receipt.operationId, (waiter) => waiter.resolve(toReceipt(receipt)))
+      for (const receipt of receipts) this.#end(receipt.operationId, receipt)
     })
     notifier.refreshed.listen(() => {
       const lost = new HoldpostError('storage_lost', 'The operation is gone: the storage was cleared')
@@ -27,24 +25,24 @@ export class ReceiptWaiters {
   }
 
   settled(operationId: string, signal?: AbortSignal): Promise<Receipt> {
-    let abort: () => void
-    return new Promise<Receipt>((resolve, reject) => {
+    return new Promise((resolve, reject) => {
       signal?.throwIfAborted()
-      const waiter = { resolve, reject }
       const waiters = this.#waiters.get(operationId) ?? new Set()
-      this.#waiters.set(operationId, waiters.add(waiter))
-      abort = () => {
+      const abort = (): void => waiter(undefined, signal?.reason)
+      const waiter: Waiter = (receipt, error) => {
         waiters.delete(waiter)
-        reject(signal?.reason)
+        signal?.removeEventListener('abort', abort)
+        if (receipt) resolve(toReceipt(receipt))
+        else reject(error)
       }
+      this.#waiters.set(operationId, waiters.add(waiter))
       signal?.addEventListener('abort', abort)
       void this.#check(operationId)
-    }).finally(() => signal?.removeEventListener('abort', abort))
+    })
   }
 
   close(): void {
-    for (const operationId of this.#waiters.keys())
-      this.#end(operationId, (waiter) => waiter.reject(closedError()))
+    for (const operationId of this.#waiters.keys()) this.#end(operationId, undefined, closedError())
   }
 
   async #check(operationId: string, ifMissing?: HoldpostError): Promise<void> {
@@ -52,15 +50,15 @@ export class ReceiptWaiters {
       const [receipt, queued] = await this.#database.read((tx) =>
         Promise.all([tx.receipts.get(operationId), tx.operations.get(operationId)]),
       )
-      if (receipt) this.#end(operationId, (waiter) => waiter.resolve(toReceipt(receipt)))
+      if (receipt) this.#end(operationId, receipt)
       else if (!queued) throw ifMissing ?? unknownOperation(operationId)
     } catch (error) {
-      this.#end(operationId, (waiter) => waiter.reject(error))
+      this.#end(operationId, undefined, error)
     }
   }
 
-  #end(operationId: string, tell: (waiter: Waiter) => void): void {
-    this.#waiters.get(operationId)?.forEach(tell)
+  #end(operationId: string, receipt?: ReceiptRecord, error?: unknown): void {
+    for (const waiter of this.#waiters.get(operationId) ?? []) waiter(receipt, error)
     this.#waiters.delete(operationId)
   }
 }

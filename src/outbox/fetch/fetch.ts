@@ -3,7 +3,7 @@ import { isPlainObject } from '../../core/json.js'
 import { failAsUnstored } from '../../core/secrets.js'
 import { matchesRoute } from '../../core/urls.js'
 import type { Outbox } from '../api.js'
-import type { Coverage, WhenQueued } from '../options.js'
+import type { Coverage } from '../options.js'
 import { OWN_REQUEST, type Ports } from '../ports.js'
 import { isWrite } from '../queue/freeze.js'
 import { checkWhenQueued, type Settings } from '../settings.js'
@@ -59,8 +59,7 @@ function coverageOf(request: Request, { covers, pageOrigin }: Settings): Coverag
   const covered = covers(copy)
   // A copy that nobody reads would keep the whole body in memory a second time.
   const release = (): void => void (copy.bodyUsed || copy.body?.cancel().catch(ignore))
-  if (covered instanceof Promise) return covered.finally(release)
-  release()
+  Promise.resolve(covered).then(release, release)
   return covered
 }
 
@@ -71,38 +70,24 @@ async function storeAndWait(parts: FetchParts, call: Call, covered: Covered): Pr
   signal.throwIfAborted()
   const { operationId, secretField = '', requestAgain } = await storeCall(parts, call, options)
   if (!operationId) return parts.ports.passThrough(requestAgain()).catch(failAsUnstored(secretField))
-
+  const cancel = (): unknown => parts.cancel(operationId).catch(ignore)
   const reply = await waitForReply(parts, { operationId, url, signal, waitsToTheEnd: whenQueued === 'wait' })
-  if (reply?.live || reply?.stream === 'open')
-    signal.addEventListener('abort', () => parts.cancel(operationId).catch(ignore))
+  if (reply?.live || reply?.stream === 'open') signal.addEventListener('abort', cancel)
   if (reply) return reply.original ?? responseFrom(reply, url, signal)
   if (signal.aborted) {
-    void parts.cancel(operationId).catch(ignore)
+    cancel()
     throw signal.reason
   }
-  return (
-    (typeof whenQueued === 'function' && (await standIn(parts, whenQueued, operationId, requestAgain()))) ||
-    accepted(operationId, url)
-  )
-}
-
-/** The write is stored, so a hook that fails must not fail the call: its caller would make it twice. */
-async function standIn(
-  { notifier }: FetchParts,
-  whenQueued: Exclude<WhenQueued, string>,
-  operationId: string,
-  request: Request,
-): Promise<Response | undefined> {
-  try {
-    const response = await whenQueued({ operationId, request })
-    if (response instanceof Response) return response
-    throw new Error(`it gave ${describeValue(response)}, not a Response`)
-  } catch (error) {
-    notifier.report('whenQueued', `The whenQueued option failed: ${messageOf(error)}`)
+  if (typeof whenQueued === 'function') {
+    try {
+      const response = await whenQueued({ operationId, request: requestAgain() })
+      if (response instanceof Response) return response
+      throw new Error(`it gave ${describeValue(response)}, not a Response`)
+    } catch (error) {
+      // The write is stored, so a hook that fails must not fail the call: the caller would make the write twice.
+      parts.notifier.report('whenQueued', `The whenQueued option failed: ${messageOf(error)}`)
+    }
   }
-}
-
-function accepted(operationId: string, url: string): Response {
   const headers = { 'content-type': 'application/json', [QUEUED]: operationId }
   return responseFrom({ status: 202, headers, body: JSON.stringify({ queued: true, operationId }) }, url)
 }

@@ -1,4 +1,3 @@
-import { ignore } from '../../core/errors.js'
 import type { Reply } from '../../core/types.js'
 import type { Notifier } from '../events/notifier.js'
 import { endAbandonedStreams, readStream, unfinishedStream } from '../ledger/streams.js'
@@ -39,7 +38,6 @@ export function withStoredStream(
   if (!reply.stream) return reply
   const { ports, database, notifier } = parts
   let isCancelled = false
-  let wake: () => void = ignore
   const pull = async (controller: ReadableStreamDefaultController<Uint8Array>): Promise<void> => {
     while (!isCancelled) {
       const { bytes, state } = await database.write((tx) =>
@@ -52,7 +50,6 @@ export function withStoredStream(
       if (state !== 'open') throw unfinishedStream(state)
       const stops: (() => void)[] = []
       await new Promise<void>((resolve) => {
-        wake = resolve
         // The timer notices a tab that has gone without a word.
         stops.push(
           notifier.commits.listen(({ changed }) => changed && resolve()),
@@ -65,7 +62,6 @@ export function withStoredStream(
   }
   const cancel = (): void => {
     isCancelled = true
-    wake()
   }
   return { ...reply, live: new ReadableStream({ pull, cancel }, { highWaterMark: 0 }) }
 }

@@ -44,7 +44,7 @@ export async function storeCall(
   { request, form, referrer, isForm }: Call,
   { entityId = FETCH_LANE, ...options }: WriteOptions & { entityId?: string },
 ): Promise<{ operationId?: string; secretField?: string; requestAgain(): Request }> {
-  const { method, url, credentials } = request
+  const { method, url, credentials, referrerPolicy } = request
   const captured = capture(
     { ...options, entityId, method, url, headers: request.headers, body: form },
     settings,
@@ -65,7 +65,7 @@ export async function storeCall(
     const headers = new Headers(request.headers)
     if (form) headers.set('content-type', captured.operation.headers['content-type'] as string)
     const body = new Blob([read?.payload.body ?? ''])
-    const { referrerPolicy } = request
+
     return new Request(request, { headers, body, referrer: referrer ?? request.referrer, referrerPolicy })
   }
   captured.inspect = (frozen) => {

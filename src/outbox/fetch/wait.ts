@@ -1,7 +1,8 @@
-import { HoldpostError } from '../../core/errors.js'
+import { HoldpostError, ignore } from '../../core/errors.js'
 import { isSignedOut } from '../../core/lanes.js'
 import type { Reply } from '../../core/types.js'
 import { originOf } from '../../core/urls.js'
+import type { Change } from '../api.js'
 import type { Post } from '../events/messages.js'
 import type { Notifier } from '../events/notifier.js'
 import type { Guard } from '../guard/guard.js'
@@ -83,12 +84,7 @@ export async function waitForReply(parts: WaitParts, call: Call): Promise<Transp
   const { signal, waitsToTheEnd } = call
   const caller: Caller = callers.get(call.operationId) ?? { isLive: true }
   let { operationId } = call
-  let hasNews = false
-  let wake: (() => void) | undefined
-  const notice = (): void => {
-    hasNews = true
-    wake?.()
-  }
+  let notice: () => void = ignore
   let streamed: TransportReply | undefined
   caller.onStream = (reply) => {
     streamed = reply
@@ -99,15 +95,21 @@ export async function waitForReply(parts: WaitParts, call: Call): Promise<Transp
     notice()
   })
   // Many callers may wait in one lane, so each looks only at news that can concern it.
-  const unsubscribe = notifier.subscribe(({ status, receipts, entityIds }) => {
+  const onChange = ({ status, receipts, entityIds }: Change): void => {
     const isOwn = receipts.some((receipt) => receipt.operationId === operationId)
     const mayBeHeld = !status.sending || !receipts.length
     if (isOwn || !entityIds || (caller.isLive ? mayBeHeld : status.needsReview)) notice()
-  })
-  const stopListening = notifier.closed.listen(notice)
-  // A probe that fails on a link which is known to be down changes no status.
-  const stopFollowing = guard.ready.listen(() => caller.isLive && guard.waiting && notice())
-  signal.addEventListener('abort', notice)
+  }
+  const onEnd = (): void => notice()
+  const stops = [
+    stopWatching,
+    notifier.subscribe(onChange),
+    notifier.closed.listen(onEnd),
+    // A probe that fails on a link which is known to be down changes no status.
+    guard.ready.listen(() => caller.isLive && guard.waiting && notice()),
+  ]
+  signal.addEventListener('abort', onEnd)
+
   try {
     while (!streamed) {
       const { link, paused } = notifier.status
@@ -115,7 +117,9 @@ export async function waitForReply(parts: WaitParts, call: Call): Promise<Transp
       const isLast = signal.aborted || (!caller.isLive && !waitsToTheEnd)
       // An answer that is stored after the last look finds no caller, and stays in review.
       if (isLast) callers.delete(operationId)
-      hasNews = false
+      const news = new Promise<void>((resolve) => {
+        notice = resolve
+      })
       const found = await database
         .write((tx) => look(tx, operationId))
         .catch((error: HoldpostError) => {
@@ -141,18 +145,12 @@ export async function waitForReply(parts: WaitParts, call: Call): Promise<Transp
       if (found?.is !== 'moving' && caller.isLive) {
         caller.isLive = false
         stopWatching()
-      } else if (!hasNews)
-        await new Promise<void>((resolve) => {
-          wake = resolve
-        })
+      } else await news
     }
     return streamed
   } finally {
     callers.delete(operationId)
-    stopWatching()
-    unsubscribe()
-    stopListening()
-    stopFollowing()
-    signal.removeEventListener('abort', notice)
+    for (const stop of stops) stop()
+    signal.removeEventListener('abort', onEnd)
   }
 }

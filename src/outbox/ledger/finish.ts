@@ -1,4 +1,5 @@
 import { draftAfterReceipt } from '../../core/draft-receipts.js'
+import { headingOf } from '../../core/heading.js'
 import { mapText, mapUrl, type ServerId } from '../../core/ids.js'
 import { isMergePatch } from '../../core/json.js'
 import type { OperationRecord, ReceiptRecord } from '../../core/records.js'
@@ -48,19 +49,15 @@ async function enterReceipt(
   ending: Ending,
   review?: Review,
 ): Promise<ReceiptRecord> {
-  const { operationId, entityId, method, url, format, effect, creates, follows } = operation
+  const { operationId, entityId, format, effect, creates } = operation
   const { meta } = tx
   const lane = await tx.lanes.get(entityId)
-  const isDamaged = lane.attempts[operationId]?.review?.reason === 'unreadable'
+  const attempt = lane.attempts[operationId]
+  const isDamaged = attempt?.review?.reason === 'unreadable'
   const { body, input, typedInput, snapshot } =
     operation.payload ?? (isDamaged ? {} : await tx.operations.textPayloadOf(operation))
   const receipt: ReceiptRecord = {
-    operationId,
-    entityId,
-    method,
-    url,
-    version: operation.version,
-    meta: operation.meta,
+    ...headingOf(operation),
     proposal: operation.proposal,
     settledAt: tx.time.wall,
     endedAt: tx.time.now,
@@ -76,13 +73,13 @@ async function enterReceipt(
     snapshot,
     effect,
     isMergePatch: (effect === 'patch' && isMergePatch(operation)) || undefined,
-    follows,
-    sent: lane.attempts[operationId]?.first,
+    follows: operation.follows,
+    sent: attempt?.first,
     ...ending,
   }
   if (ending.outcome === 'committed' && (operation.uses || creates)) {
     const ids: Record<string, ServerId | undefined> = (await needsOf(tx, operation)).ids
-    receipt.url = mapUrl(url, (localId) => ids[localId])
+    receipt.url = mapUrl(receipt.url, (localId) => ids[localId])
     if (creates) ids[creates] = ending.createdId
     receipt.body &&= mapText(format, receipt.body, (localId) => ids[localId])
   }
@@ -110,13 +107,9 @@ async function enterReceipt(
 /** Stores a receipt that has its position, and counts its size. */
 export function addToLedger(tx: Transaction, receipt: ReceiptRecord): void {
   const { meta } = tx
-  const { input, snapshot } = receipt
-  receipt.bytes =
-    RECEIPT_OVERHEAD_BYTES +
-    (receipt.body?.length ?? 0) +
-    (input?.length ?? 0) +
-    (snapshot?.length ?? 0) +
-    sizeOf(receipt.response?.body)
+  receipt.bytes = RECEIPT_OVERHEAD_BYTES
+  for (const part of [receipt.body, receipt.input, receipt.snapshot, receipt.response?.body])
+    receipt.bytes += sizeOf(part)
   receipt.offset = meta.settledBytes += receipt.bytes
   receipt.previous = meta.lastReceipt
   meta.lastReceipt = [receipt.operationId, tx.time.now]

@@ -22,10 +22,8 @@ export async function pruneLedger(database: Database, limits: Limits): Promise<v
         ledger.receipts > 0 && !isWithin(ledger.prunedAt, limits.maxAgeMs / AGE_CHECKS, time.wall)
       return mayHaveAged || ledger.receipts > limits.maxReceipts || ledger.bytes > limits.maxBytes
     })
-    for (let from = isDue ? '' : undefined; from !== undefined; ) {
-      const start = from
-      from = await database.write((tx) => prunePage(tx, limits, start))
-    }
+    let from = isDue ? '' : undefined
+    while (from !== undefined) from = await database.write((tx) => prunePage(tx, limits, from as string))
   } catch {}
 }
 
@@ -72,18 +70,15 @@ function withoutContent(receipt: ReceiptRecord): ReceiptRecord {
 }
 
 /** The receipts from which an entity's queued operations and draft take their base. Nothing means all. */
-async function followedIn(tx: Transaction, entityId: string): Promise<Set<string> | undefined> {
+async function followedIn(tx: Transaction, entityId: string): Promise<Set<unknown> | undefined> {
   const { size } = tx.meta.counts.queued ? await tx.lanes.get(entityId) : { size: 0 }
   if (size > MAX_LANE_SEARCHED) return
   const draft = await tx.drafts.get(entityId)
   const followers = [...(size ? await tx.operations.ofLane(entityId) : []), draft, ...(draft?.clashes ?? [])]
-  const followed = new Set(
-    followers.flatMap((follower) => [follower?.follows ?? [], follower?.beside ?? []]).flat(),
-  )
+  const followed = new Set(followers.flatMap((follower) => [follower?.follows, ...(follower?.beside ?? [])]))
   for (const operationId of followed) {
-    const receipt = await tx.receipts.get(operationId)
-    for (const next of receipt?.outcome === 'committed' ? [] : [receipt?.follows, receipt?.replacedBy])
-      if (next) followed.add(next)
+    const receipt = operationId && (await tx.receipts.get(operationId))
+    if (receipt && receipt.outcome !== 'committed') followed.add(receipt.follows).add(receipt.replacedBy)
   }
   return followed
 }

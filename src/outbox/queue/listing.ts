@@ -1,4 +1,5 @@
 import { demandKnown } from '../../core/errors.js'
+import { headingOf } from '../../core/heading.js'
 import { mapUrl } from '../../core/ids.js'
 import { bodyValue } from '../../core/json.js'
 import { isStuck } from '../../core/lanes.js'
@@ -109,7 +110,7 @@ async function describe(
   settings: Surroundings,
 ): Promise<Operation> {
   const { lane, reviews } = listed
-  const { operationId, entityId, method, url, baseRevision, payloadHash, file, createdAt } = record
+  const { operationId, url, file, createdAt } = record
   const attempt = lane.attempts[operationId]
   const shown = reviews.get(operationId)
   const review = shown?.review
@@ -118,17 +119,14 @@ async function describe(
   const needs = hasNeeds ? await needsOf(tx, record) : undefined
   const dueAt = lane.state === 'sign-in' ? 0 : (paceEnd(tx, lane) ?? lane.dueAt)
   return {
-    operationId,
-    entityId,
-    method,
+    ...headingOf(record),
     url: needs ? mapUrl(url, (localId) => needs.ids[localId]) : url,
-    baseRevision,
-    payloadHash,
+    baseRevision: record.baseRevision,
+    payloadHash: record.payloadHash,
     size: (file ?? record).size,
     progress: file && { sentBytes: attempt?.progress?.sentBytes ?? 0, totalBytes: file.size },
     createdAt,
-    version: record.version,
-    meta: record.meta,
+
     proposal: record.proposal,
     expiresAt: record.expiresAt,
     creates: record.creates,

@@ -33,8 +33,9 @@ export class Queue {
   readonly #parts: QueueParts
   /** Ids from `newId` that the store has yet to know of. */
   readonly #unstoredIds = new Set<string>()
-  #lastPlaced: Promise<unknown> = Promise.resolve()
-  #lastFileStored: Promise<unknown> = Promise.resolve()
+  /** Resolves once every submission so far has been handed to the database. */
+  #lastPlaced?: Promise<unknown>
+  #lastFileStored?: Promise<unknown>
   #closed = false
 
   constructor(parts: QueueParts) {
@@ -56,30 +57,31 @@ export class Queue {
 
   inOrder<Result>(captured: Captured | Promise<Captured>, place: Place<Result>): Promise<Result> {
     if (this.#closed) throw closedError()
+    const { settings, ports, database, checkOmitted } = this.#parts
+    const { body, operation } = captured as Partial<Captured>
     // Files are read one after another, so that choosing 200 photos does not load them all.
-    const isFile =
-      'body' in captured &&
-      typeof captured.body === 'object' &&
-      !isText(captured.operation.headers['content-type'])
-    const freezing = Promise.all([captured, isFile && this.#lastFileStored]).then(([ready]) =>
-      this.#freeze(ready),
-    )
+    const isFile = typeof body === 'object' && !isText(operation?.headers['content-type'])
+    const freezing = Promise.all([captured, isFile && this.#lastFileStored]).then(async ([ready]) => {
+      const frozen = await freeze(ready, settings, ports)
+      ready.inspect?.(frozen)
+      if (frozen.omittedHeaders) await checkOmitted(frozen.url, frozen.omittedHeaders)
+      return frozen
+    })
     const before = this.#lastPlaced
     const placed = Promise.all([freezing, before]).then(([frozen]) => ({
-      stored: this.#parts.database.write((tx) => place(tx, frozen), frozen.entityId),
+      stored: database.write((tx) => place(tx, frozen), frozen.entityId),
     }))
     const stored = placed.then(({ stored }) => stored)
     this.#lastPlaced = placed.then(ignore, () => before)
-    if ('operation' in captured) this.called.emit(captured.operation.url)
+    if (operation) this.called.emit(operation.url)
     if (isFile) this.#lastFileStored = stored.catch(ignore)
     return stored
   }
 
   /** Runs work that adds to the queue behind all submissions so far. */
   async afterEarlier<Result>(work: Work<Result>): Promise<Result> {
-    const placed = this.#lastPlaced.then(() => ({ stored: this.#parts.database.write(work) }))
-    this.#lastPlaced = placed
-    return (await placed).stored
+    await this.#lastPlaced
+    return this.#parts.database.write(work)
   }
 
   async append(tx: Transaction, frozen: Frozen): Promise<string> {
@@ -104,7 +106,6 @@ export class Queue {
     return operationId
   }
 
-  /** Resolves once every submission so far has been handed to the database. */
   async caughtUp(): Promise<void> {
     await this.#lastPlaced
   }
@@ -112,14 +113,6 @@ export class Queue {
   close(): Promise<void> {
     this.#closed = true
     return this.caughtUp()
-  }
-
-  async #freeze(captured: Captured): Promise<Frozen> {
-    const { settings, ports, checkOmitted } = this.#parts
-    const frozen = await freeze(captured, settings, ports)
-    captured.inspect?.(frozen)
-    if (frozen.omittedHeaders) await checkOmitted(frozen.url, frozen.omittedHeaders)
-    return frozen
   }
 }
 
