@@ -1,9 +1,9 @@
 import { RECEIPT, REPLAYED, ROLLED_BACK } from '../protocol/headers.js'
-import { PROBLEM_PREFIX, type ProblemName } from '../protocol/problems.js'
+import { type GatewayProblemName, PROBLEM_PREFIX, type ProblemName } from '../protocol/problems.js'
 import { answerToErrors } from './dialects.js'
 import { field, keysOf, parseJson } from './json.js'
 import type { OperationRecord } from './records.js'
-import { isRedirect, isSuccess, isWebPage, leadsToSignIn } from './replies.js'
+import { isRedirect, isSuccess, isWebPage, leadsToPage, leadsToSignIn } from './replies.js'
 import type { Reply } from './types.js'
 
 /** What an attempt heard, before anything is concluded from it. */
@@ -33,7 +33,7 @@ export type Answer =
   | 'wrong_user'
   | 'not_batchable'
 
-const PROBLEMS: Record<ProblemName, Answer> = {
+const PROBLEMS: Record<ProblemName | GatewayProblemName, Answer> = {
   'key-running': 'running',
   conflict: 'stale',
   superseded: 'superseded',
@@ -42,6 +42,9 @@ const PROBLEMS: Record<ProblemName, Answer> = {
   'wrong-user': 'wrong_user',
   'not-batchable': 'not_batchable',
   busy: 'later',
+  'signed-out': 'unauthenticated',
+  'unlisted-route': 'later',
+  'no-answer': 'no_reply',
 }
 
 const STATUSES: Record<number, Answer> = {
@@ -67,19 +70,27 @@ export function answerOf(
   // `fetch` hides whether it followed a 303 or a 308, so the status may be that of another page.
   const isOwn = (status === 201 || RECEIPT in headers) && !isRedirect({ ...reply, redirected: false })
   if (isRedirect(reply) && !isOwn)
-    return acceptPage && status < 400 && !leadsToSignIn(reply, url) ? 'success' : 'redirect'
+    return acceptPage && leadsToPage(reply) && !leadsToSignIn(reply, url) ? 'success' : 'redirect'
   if (isSuccess(reply)) {
     if (isWebPage(reply) && !isOwn) return acceptPage ? 'success' : 'page'
     return STATUSES[status] ?? (method === 'POST' ? graphQlFailure(reply) : undefined) ?? 'success'
   }
-  const problem = parseJson(reply.body)
-  const type = String(field(problem, 'type'))
-  const named = type.startsWith(PROBLEM_PREFIX) && field(PROBLEMS, type.slice(PROBLEM_PREFIX.length))
-  if (named) return named as Answer
+  const named = answerInProblem(reply)
+  if (named) return named
   if (status >= 500) return 'server_error'
-  if (status === 409 && /idempoten/i.test(type + field(field(problem, 'error'), 'code'))) return 'running'
+  const json = parseJson(reply.body)
+  if (status === 409 && /idempoten/i.test(`${field(json, 'type')}${field(field(json, 'error'), 'code')}`))
+    return 'running'
   if (status === 409 && headers['retry-after']) return 'later'
   return STATUSES[status] ?? 'refused'
+}
+
+/** What a Holdpost server or a gateway says in its own name. */
+export function answerInProblem(reply: Reply): Answer | undefined {
+  const [, name = ''] = isSuccess(reply)
+    ? []
+    : `${field(parseJson(reply.body), 'type')}`.split(PROBLEM_PREFIX)
+  return field(PROBLEMS, name) as Answer | undefined
 }
 
 /** `data: null` is no refusal: a field can fail after its mutation has run. */

@@ -3,10 +3,11 @@ import { DIALECTS } from './dialects.js'
 import type { ServerId } from './ids.js'
 import { isObject } from './json.js'
 import type { Finding } from './probe.js'
-import type { Attempt, Guarantee, Hold, OperationRecord } from './records.js'
+import type { Attempt, Guarantee, Hold, OperationRecord, Try } from './records.js'
 import { hasStrikesLeft } from './retry.js'
 import { CANCEL_UNCONFIRMED, heldBack, UNREADABLE } from './reviews.js'
 import { showsLapse } from './session.js'
+import { awaitsResult, tryToSend } from './tries.js'
 import type { Review, ReviewCause } from './types.js'
 import { mayRepeat } from './verdict.js'
 
@@ -25,8 +26,10 @@ export interface Needs {
 
 /** What is known of the way to an operation's URL. */
 export interface Route {
-  /** Set where the server confirms that it wraps the route. */
-  wrapped?: WrappedRoute
+  /** Set where a Holdpost server wraps the route, or a gateway lists it. */
+  listed?: WrappedRoute
+  /** The id of the store of the gateway that is in front of it. */
+  store?: string
   honoursKey: boolean
   lacksManifest: boolean
   /** Its origin gets credentials. */
@@ -42,7 +45,11 @@ export interface Departure {
   /** `verify` asks what became of an attempt that must not be repeated, and `poll` of a task. */
   purpose: 'send' | 'cancel' | 'verify' | 'poll'
   guarantee: Guarantee
-  /** It could not go again if its reply were lost. */
+  /** Set where it goes through a gateway. */
+  try?: Try
+  /** The guarantee of the server that runs it, which is all that covers a doubt in a try's result. */
+  appGuarantee: Guarantee
+  /** It could not go again if the app failed to answer. */
   unsafe: boolean
   batchable: boolean
 }
@@ -77,11 +84,16 @@ export function isCapableOf(hold: Hold, added: AddedCapabilities): boolean {
   return [...CAPABILITIES, ...added.keys()].some((name) => hold === `needs ${name}`)
 }
 
+/** True if the server can say for certain whether a cancel came in time. */
+export function answersCancel({ guarantee }: Attempt): boolean {
+  return guarantee === 'holdpost' || guarantee === 'gateway'
+}
+
 /** The review that an operation needs whatever the network does. */
 export function reviewDue(operation: OperationRecord, attempt: Attempt, wallNow: number): Review | undefined {
   if (attempt.review) return attempt.review
   if (!isReadable(operation)) return UNREADABLE
-  if (attempt.cancel && attempt.guarantee !== 'holdpost') return CANCEL_UNCONFIRMED
+  if (attempt.cancel && !answersCancel(attempt)) return CANCEL_UNCONFIRMED
   // One that may have taken effect goes on until that is known.
   if (wallNow > (operation.expiresAt ?? Infinity) && !attempt.inDoubt && !attempt.cancel)
     return heldBack(attempt, 'expired')
@@ -109,18 +121,20 @@ export function readinessOf(
   | { hold: Hold }
   | { finding: Exclude<Finding, { shows: 'up' }> }
   | 'probe' {
-  const { wrapped, finding, lacksManifest } = route
-  const offered: Guarantee = wrapped ? 'holdpost' : route.honoursKey ? 'key' : 'plain'
-  const guarantee = attempt.inDoubt && attempt.guarantee !== offered ? 'plain' : offered
-  const repeats = mayRepeat({
-    server: guarantee,
-    method: operation.method,
-    dialect: operation.dialect,
-    safeToRepeat: !!operation.safeToRepeat,
-  })
-  const mustVerify = attempt.inDoubt && (!repeats || attempt.owesRead)
+  const { listed, finding, lacksManifest } = route
+  // A gateway still gives a try's result once its route is off the list. An upload has no single request to try.
+  const store = (listed || awaitsResult(attempt)) && !operation.file && route.store
+  const ofApp: Guarantee = listed && !route.store ? 'holdpost' : route.honoursKey ? 'key' : 'plain'
+  const offered = store ? 'gateway' : ofApp
+  // A try's result will end its doubt. Any other doubt is covered only by the guarantee that it arose under.
+  const isInDoubt = attempt.inDoubt && !(store && awaitsResult(attempt))
+  const appGuarantee = isInDoubt && attempt.guarantee !== ofApp ? 'plain' : ofApp
+  const guarantee = isInDoubt ? appGuarantee : offered
+  const repeats = mayRepeat({ ...operation, server: appGuarantee })
+  const mustVerify = isInDoubt && (!repeats || attempt.owesRead)
   const purpose = attempt.task ? 'poll' : attempt.cancel ? 'cancel' : mustVerify ? 'verify' : 'send'
-  const unsafe = purpose === 'send' && !repeats
+  const sent = store && (purpose === 'send' || purpose === 'cancel') ? tryToSend(attempt, store) : undefined
+  const unsafe = purpose === 'send' && !repeats && !attempt.inDoubt
 
   // Until the manifest has come, nothing is known to be unsafe.
   const hold = route.paceHold(unsafe && !(lacksManifest && !finding))
@@ -128,7 +142,7 @@ export function readinessOf(
   // A probe can tell whether a 403 or a redirect still stands, and so spares the write.
   const turnedAwayBy = attempt.lapse?.answer
   const asksFirst = turnedAwayBy && turnedAwayBy !== 'unauthenticated'
-  if (!finding && (route.mustProbe(unsafe) || asksFirst)) return 'probe'
+  if (!finding && (route.mustProbe(unsafe && !sent) || asksFirst)) return 'probe'
   if (asksFirst && finding?.shows === 'up' && finding.status === 429)
     return { finding: { shows: turnedAwayBy } }
   if (finding && finding.shows !== 'up') {
@@ -138,15 +152,22 @@ export function readinessOf(
     const facts = { signInMayHelp: route.signInMayHelp, hasStrikesLeft: hasStrikesLeft(attempt) }
     if (counts && showsLapse(finding.shows, finding.witness ?? 'own', facts)) return { finding }
   }
-  if (attempt.cancel && !wrapped) return { review: CANCEL_UNCONFIRMED }
-  if (!attempt.task && operation.onConflict === 'last-write-wins' && !wrapped?.lastWriteWins)
+  if (attempt.cancel && attempt.guarantee !== offered) return { review: CANCEL_UNCONFIRMED }
+  if (!attempt.task && operation.onConflict === 'last-write-wins' && !listed?.lastWriteWins)
     return { review: heldBack(attempt, 'no_last_write_wins') }
   return {
     purpose,
     guarantee,
+    try: sent,
+    appGuarantee,
     unsafe,
     // Beside others, a second refusal could not show whether it is about this write or the session.
-    batchable: purpose === 'send' && !!wrapped?.batch && !turnedAwayBy && fitsInBatch(operation),
+    batchable:
+      purpose === 'send' &&
+      !!listed?.batch &&
+      !turnedAwayBy &&
+      (sent?.number ?? 1) < 2 &&
+      fitsInBatch(operation),
   }
 }
 

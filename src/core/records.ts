@@ -177,7 +177,13 @@ export interface OperationRecord extends Labels {
 export type Effect = 'replace' | 'create' | 'patch' | 'delete' | { mutation: string }
 
 /** What protects an operation from a second effect. */
-export type Guarantee = 'holdpost' | 'key' | 'plain'
+export type Guarantee = 'holdpost' | 'gateway' | 'key' | 'plain'
+
+/** One forwarding by a gateway, and the id of that gateway's store. */
+export interface Try {
+  store: string
+  number: number
+}
 
 /** How an operation was turned away as if the session had lapsed. */
 export interface Lapse {
@@ -192,6 +198,8 @@ export interface Attempt {
   first?: { sendNumber: number; at: number; clockShift: number }
   /** The weakest that held for any attempt that is still in doubt. */
   guarantee?: Guarantee
+  /** The try that goes next through a gateway. It belongs to the key, and only its result raises it. */
+  try?: Try
   inFlight?: boolean
   /** An attempt may have taken effect without our hearing of it. */
   inDoubt?: boolean

@@ -26,6 +26,11 @@ export function isRedirect({ status, redirected }: Reply): boolean {
   return !!redirected || (status >= 300 && status < 400)
 }
 
+/** For a redirect: false if it ended in an error, or is a 307 or 308, which asks for the write to go elsewhere. */
+export function leadsToPage({ status }: Reply): boolean {
+  return status < 400 && status !== 307 && status !== 308
+}
+
 export function isWebPage({ body }: Reply): boolean {
   return (
     typeof body === 'string' &&

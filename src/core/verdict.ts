@@ -10,7 +10,7 @@ export interface Facts {
   server: Guarantee
   method: string
   dialect?: Dialect
-  safeToRepeat: boolean
+  safeToRepeat?: boolean
   /** An earlier copy may have taken effect. */
   inDoubt: boolean
   /** The answer may be about a copy that the browser repeated unasked. */

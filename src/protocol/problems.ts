@@ -18,6 +18,15 @@ export type ProblemName =
   | 'not-batchable'
   /** 503, not stored: nothing ran. */
   | 'busy'
+  /** 401, not stored: nobody is signed in. */
+  | 'signed-out'
+
+/** The results that a gateway makes itself. */
+export type GatewayProblemName =
+  /** 503: the gateway no longer lists the route, and did not forward the try. */
+  | 'unlisted-route'
+  /** 500: the app may have got the try, and gave no whole answer. */
+  | 'no-answer'
 
 /** An RFC 9457 problem. */
 export interface Problem {

@@ -4,7 +4,7 @@ import { isInWindow, readinessOf, reviewDue } from '../../src/core/readiness.js'
 import { healthOf, rulingOn } from '../../src/core/verdict.js'
 
 const OPERATION = { method: 'POST', url: 'https://app.test/a', headers: {}, size: 0, payload: {} }
-const wrapped = { batch: true, lastWriteWins: false }
+const listed = { batch: true, lastWriteWins: false }
 const readiness = (operation, attempt, route) =>
   readinessOf({ ...OPERATION, ...operation }, attempt, {
     ...{ hasSession: true, signInMayHelp: true, mustProbe: () => false, paceHold: () => undefined },
@@ -14,26 +14,26 @@ const readiness = (operation, attempt, route) =>
 test.each([
   [{}, {}, {}, { purpose: 'send', guarantee: 'plain', unsafe: true, batchable: false }],
   [{}, {}, { honoursKey: true }, { guarantee: 'key', unsafe: false }],
-  [{}, {}, { wrapped }, { guarantee: 'holdpost', batchable: true }],
-  [{}, {}, { wrapped: { batch: false } }, { batchable: false }],
-  [{ credentials: 'omit' }, {}, { wrapped }, { batchable: false }],
-  [{ isForm: true }, {}, { wrapped }, { batchable: false }],
-  [{}, { lapse: { answer: 'unauthenticated' } }, { wrapped }, { purpose: 'send', batchable: false }],
+  [{}, {}, { listed }, { guarantee: 'holdpost', batchable: true }],
+  [{}, {}, { listed: { batch: false } }, { batchable: false }],
+  [{ credentials: 'omit' }, {}, { listed }, { batchable: false }],
+  [{ isForm: true }, {}, { listed }, { batchable: false }],
+  [{}, { lapse: { answer: 'unauthenticated' } }, { listed }, { purpose: 'send', batchable: false }],
   [
     {},
     { inDoubt: true, guarantee: 'key' },
-    { wrapped },
+    { listed },
     { purpose: 'verify', unsafe: false, batchable: false },
   ],
-  [{}, { inDoubt: true, guarantee: 'holdpost' }, { wrapped }, { purpose: 'send' }],
+  [{}, { inDoubt: true, guarantee: 'holdpost' }, { listed }, { purpose: 'send' }],
   [{ method: 'PUT' }, { inDoubt: true, owesRead: true }, {}, { purpose: 'verify' }],
   [{ method: 'PUT' }, { owesRead: true }, {}, { purpose: 'send' }],
-  [{}, { cancel: true }, { wrapped }, { purpose: 'cancel', batchable: false }],
-  [{}, { cancel: true }, {}, { review: { cause: 'cancel_unconfirmed' } }],
+  [{}, { cancel: true, guarantee: 'holdpost' }, { listed }, { purpose: 'cancel', batchable: false }],
+  [{}, { cancel: true, guarantee: 'holdpost' }, {}, { review: { cause: 'cancel_unconfirmed' } }],
   [
     { onConflict: 'last-write-wins' },
     {},
-    { wrapped },
+    { listed },
     { review: { cause: 'no_last_write_wins', inDoubt: false } },
   ],
   [{ onConflict: 'last-write-wins' }, { inDoubt: true }, {}, { review: { reason: 'outcome_unknown' } }],

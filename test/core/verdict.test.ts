@@ -184,7 +184,7 @@ test('nothing in doubt that is unsafe to repeat is ever sent again', () => {
     const { purpose } = readinessOf(
       { method, headers: {} },
       { retryCount: 1, inDoubt: true, guarantee: before },
-      { wrapped: isWrapped ? {} : undefined, honoursKey, mustProbe: () => false, paceHold: () => undefined },
+      { listed: isWrapped ? {} : undefined, honoursKey, mustProbe: () => false, paceHold: () => undefined },
     )
     // Only the guarantee that covered the earlier copy can absorb another.
     const isAbsorbed = isWrapped ? before === 'holdpost' : honoursKey && before === 'key'
@@ -198,7 +198,7 @@ test('nothing in doubt that is unsafe to repeat is ever sent again', () => {
 })
 
 test('a save that was stored with patches beside it joins no batch, which would give it a revision', () => {
-  const route = { wrapped: { batch: true }, mustProbe: () => false, paceHold: () => undefined }
+  const route = { listed: { batch: true }, mustProbe: () => false, paceHold: () => undefined }
   const save = { method: 'PUT', headers: {}, payload: { body: '{}' } }
   expect(readinessOf(save, { retryCount: 0 }, route).batchable).toBe(true)
   expect(readinessOf({ ...save, beside: ['patch'] }, { retryCount: 0 }, route).batchable).toBe(false)

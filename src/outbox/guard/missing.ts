@@ -1,6 +1,7 @@
 import { isStoredAnswer } from '../../core/answer.js'
 import { HoldpostError, ignore } from '../../core/errors.js'
 import { explain, isGone, isSuccess } from '../../core/replies.js'
+import { isResult } from '../../core/tries.js'
 import type { Reply } from '../../core/types.js'
 import type { Prober } from './prober.js'
 
@@ -18,7 +19,7 @@ export class NotTheApp extends HoldpostError {
 /**
  * Sends a request, and gives a 404 or 410 only as the app's own word. `witnessOf` names a URL that must answer
  * before any other reply is believed. An outage may end just before the probe, so such a reply has to come
- * twice, unless it asks for a wait.
+ * twice, unless it asks for a wait. A try's result would only be replayed, so the next try repeats that.
  */
 export async function sendToApp(
   prober: Prober,
@@ -33,6 +34,6 @@ export async function sendToApp(
     const witness = isGone(reply) ? await prober.witnessFor(url) : witnessOf?.(reply)
     if (!witness) return reply
     if (!(await prober.isServed(witness))) throw new NotTheApp(reply, witness)
-    if (isRepeat || reply.headers['retry-after']) return reply
+    if (isRepeat || reply.headers['retry-after'] || isResult(reply)) return reply
   }
 }

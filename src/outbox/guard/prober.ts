@@ -38,7 +38,10 @@ export class Prober {
   namedFor(url: string): string | undefined {
     const { settings, routes } = this.#parts
     const endpoint = routes.isEndpointOrigin(url) ? settings.endpoint : undefined
-    return routes.lacksManifest(url) ? endpoint : (this.probeAt(url) ?? endpoint)
+    // A gateway's endpoint is not behind the app's sign-in, so it cannot show a lapse as a write's own URL does.
+    return routes.lacksManifest(url)
+      ? endpoint
+      : (this.probeAt(url) ?? (routes.manifest?.gateway ? undefined : endpoint))
   }
 
   /** The trusted URL that can show whether the app itself answers at the origin of `url`. */

@@ -7,14 +7,14 @@ const MANIFEST_LIFE_MS = 300_000
 // A proxy with no back end looks like a server with no endpoint, so that finding must not outlast a deploy.
 const ABSENCE_LIFE_MS = 10_000
 
-/** What a Holdpost server's manifest vouches for. */
+/** What the manifest of a Holdpost server or a gateway vouches for. */
 export class Routes {
   manifest?: Manifest
   /** How long the manifest took to come. */
   probeMs = 0
   readonly #endpoint?: string
   readonly #clock: Clock
-  readonly #unwrapped = new Set<string>()
+  readonly #distrusted = new Set<string>()
   #readAt?: number
 
   constructor(endpoint: string | undefined, clock: Clock) {
@@ -43,12 +43,13 @@ export class Routes {
     return !isWithin(this.#readAt, lifeMs, this.#clock.now()) && this.isEndpointOrigin(url)
   }
 
-  wrapped(method: string, url: string): WrappedRoute | undefined {
-    if (!this.manifest || !this.isEndpointOrigin(url)) return
-    const { pathname } = new URL(url)
-    return this.#unwrapped.has(method + pathname)
-      ? undefined
-      : findRoute(this.manifest.routes, method, pathname)
+  /** The route that the manifest lists for a request, and the store of the gateway that the request will pass. */
+  find(method: string, url: string): { listed?: WrappedRoute; store?: string } {
+    const { manifest } = this
+    const pathname = manifest && this.isEndpointOrigin(url) && new URL(url).pathname
+    if (!pathname || this.#distrusted.has(method + pathname)) return {}
+    const { gateway } = manifest
+    return { listed: findRoute((gateway ?? manifest).routes, method, pathname), store: gateway?.store }
   }
 
   /** Whether the server refuses any request to this URL that names another user than the one signed in. */
@@ -57,14 +58,14 @@ export class Routes {
     return !!prefixes?.some((prefix) => isUnderPrefix(prefix, new URL(url).pathname))
   }
 
-  /** An answer without a receipt has shown that another handler hides behind a wrapped pattern. */
+  /** A success that is no receipt or result has shown that something else answers at a listed pattern. */
   distrust(method: string, url: string): void {
-    this.#unwrapped.add(method + new URL(url).pathname)
+    this.#distrusted.add(method + new URL(url).pathname)
   }
 
   /** Sends this route's operations singly until the next manifest. */
   stopBatching(method: string, url: string): void {
-    const route = this.wrapped(method, url)
-    if (route) route.batch = false
+    const { listed } = this.find(method, url)
+    if (listed) listed.batch = false
   }
 }

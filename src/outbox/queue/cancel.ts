@@ -1,5 +1,6 @@
 import { isAtLastChunk } from '../../core/chunks.js'
 import { unknownOperation } from '../../core/errors.js'
+import { answersCancel } from '../../core/readiness.js'
 import type { ReceiptRecord } from '../../core/records.js'
 import { CANCEL_UNCONFIRMED, isRefusal } from '../../core/reviews.js'
 import { finish } from '../ledger/finish.js'
@@ -34,7 +35,7 @@ export async function requestCancel(tx: Transaction, operationId: string): Promi
   }
   attempt.cancel = true
   tx.lanes.reopen(lane)
-  if (attempt.guarantee === 'holdpost') {
+  if (answersCancel(attempt)) {
     attempt.review = undefined
     return
   }

@@ -2,7 +2,7 @@ import { baseFrom, conditionOf } from '../../core/bases.js'
 import { savedValue } from '../../core/edits.js'
 import { demand, demandKnown, HoldpostError, unknownOperation } from '../../core/errors.js'
 import { isObject, parseJson, toJson } from '../../core/json.js'
-import { isStuck } from '../../core/lanes.js'
+import { attemptOf, isStuck } from '../../core/lanes.js'
 import { ignoredFields } from '../../core/read-back.js'
 import type { Attempt, OperationRecord, Payload } from '../../core/records.js'
 import { isServerId } from '../../core/replies.js'
@@ -68,6 +68,10 @@ export async function replace(
   }
 
   const replacedBy = await insertInPlace(tx, ports, next)
+  if (next.key) {
+    const lane = await tx.lanes.get(operation.entityId)
+    attemptOf(lane, replacedBy).try = lane.attempts[operation.operationId]?.try
+  }
   // On another base, any write but a PUT gives a result that holds the other side's edits.
   const isUnseen = isNewBody || (operation.method !== 'PUT' && review.reason === 'conflict')
   const followers = isUnseen ? { edited: true } : { follows: replacedBy }

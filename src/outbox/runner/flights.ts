@@ -3,6 +3,7 @@ import type { Departure } from '../../core/readiness.js'
 import type { Attempt, OperationRecord } from '../../core/records.js'
 import type { Retry } from '../../core/retry.js'
 import type { Review } from '../../core/types.js'
+import type { ResultMark } from '../../protocol/tries.js'
 import type { Ending } from '../ledger/finish.js'
 import type { EffectiveBase } from '../queue/chains.js'
 import type { Frozen } from '../queue/freeze.js'
@@ -15,7 +16,7 @@ export interface Outgoing extends Departure {
   url: string
   ids: Record<string, ServerId>
   base: EffectiveBase
-  /** The server confirms that it wraps this route. */
+  /** A Holdpost server wraps this route. */
   wrapped: boolean
   signInMayHelp: boolean
   /** The count of its origin's session as it leaves. */
@@ -51,6 +52,8 @@ export type Verdict = ({ ending: Ending } | Stop | Retry) & {
   status?: number
   /** What `beforeSend` has made of it. */
   rewritten?: Frozen
+  /** The answer was the try's result. */
+  result?: ResultMark
   /** The answer was the endpoint's, to the whole batch. */
   endpoint?: string
 }

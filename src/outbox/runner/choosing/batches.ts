@@ -60,6 +60,8 @@ async function batchableRun(
     const next = await prepare(tx, preparer, lane, operation, busy, ahead)
     if (!('batchable' in next && next.batchable)) break
     run.push(next)
+    // A gateway goes on in a lane by status and ETag alone, which is not how these judge an answer.
+    if (next.try && (operation.dialect || preparer.settings.classify || preparer.settings.revisionOf)) break
     ahead.add(operation.operationId)
   }
   return run

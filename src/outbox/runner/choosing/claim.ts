@@ -187,11 +187,12 @@ async function depart(
   const { meta } = tx
   const { now } = tx.time
   holdLease(tx, claimant.instanceId)
-  for (const { operation, attempt, guarantee, purpose } of items) {
+  for (const { operation, attempt, guarantee, purpose, try: sent } of items) {
     const lane = await tx.lanes.get(operation.entityId)
     attempt.first ??= { sendNumber: ++meta.sends, at: now, clockShift: meta.clockShift }
     attempt.inFlight = true
     if (purpose === 'send') attempt.guarantee = guarantee
+    if (sent) attempt.try = sent
     lane.attempts[operation.operationId] = attempt
     park(lane, 'sending')
     tx.lanes.changed(lane)

@@ -67,13 +67,14 @@ export async function prepare(
   if (until) return { until }
 
   const url = attempt.task?.url ?? mapUrl(operation.url, (localId) => ids[localId])
-  const wrapped = routes.wrapped(operation.method, url)
+  const { listed, store } = routes.find(operation.method, url)
   const isNamed = settings.origins.includes(originOf(url))
   const signInMayHelp = isNamed && !livesSince(tx.meta, url, attempt.lapse)
   const isAwaited = callers.get(operation.operationId)?.isLive && !attempt.first
   const paces = isAwaited ? withoutGaps(tx.meta.paces, tx.time.now) : tx.meta.paces
   const next = readinessOf(operation, attempt, {
-    wrapped,
+    listed,
+    store,
     honoursKey: isNamed && keyStillHolds(tx, attempt, settings),
     lacksManifest: routes.lacksManifest(url),
     hasSession: isNamed,
@@ -93,11 +94,11 @@ export async function prepare(
     url,
     ids,
     base,
-    wrapped: !!wrapped,
+    wrapped: !!listed && !store,
     signInMayHelp,
     sessionCount: sessionAt(tx.meta, url).count,
     keyOutlastsCopies:
-      next.guarantee === 'key'
+      next.appGuarantee === 'key'
         ? keyStillHolds(tx, attempt, settings, LONGEST_TRANSIT_MS)
         : next.guarantee === 'holdpost',
     isFirst: !attempt.first,

@@ -1,15 +1,16 @@
-import { isStoredAnswer, speaksOfAnotherCopy } from '../../../core/answer.js'
+import { answerInProblem, isStoredAnswer, speaksOfAnotherCopy } from '../../../core/answer.js'
 import { retryAfterMs } from '../../../core/backoff.js'
 import { applyPatch } from '../../../core/json.js'
 import { compareProbe } from '../../../core/probe.js'
 import { showsResult } from '../../../core/read-back.js'
-import { explain, isSuccess } from '../../../core/replies.js'
+import { explain, isRedirect, isSuccess } from '../../../core/replies.js'
 import { hasStrikesLeft, type Retry } from '../../../core/retry.js'
 import { explanationOf, reviewFor } from '../../../core/reviews.js'
 import type { Reply } from '../../../core/types.js'
 import { originOf } from '../../../core/urls.js'
 import { type Facts, healthOf, type RetryRuling, type Ruling, rulingOn } from '../../../core/verdict.js'
 import { RECEIPT } from '../../../protocol/headers.js'
+import type { ResultMark } from '../../../protocol/tries.js'
 import type { Verdict } from '../flights.js'
 import { type Sending, writeOf } from '../sending/sending.js'
 import { withoutReview } from './conflicts.js'
@@ -20,6 +21,8 @@ import { findTheirs, type Theirs } from './theirs.js'
 export interface Heard {
   answer: Facts['answer']
   reply?: Reply
+  /** The reply is a try's result. */
+  result?: ResultMark
   error?: string
 }
 
@@ -30,7 +33,7 @@ export async function judge(sending: Sending, heard: Heard): Promise<Verdict> {
   const { courier, item } = sending
   const { answer, reply: write } = heard
   const facts = factsOf(sending, heard)
-  const evidence: Evidence = { answer, write, error: heard.error }
+  const evidence: Evidence = { ...heard, reply: undefined, write }
   let ruling = rulingOn(facts)
   while (ruling.is === 'question') {
     if (ruling.ask === 'probe') facts.probe = await askProbe(sending, answer)
@@ -51,22 +54,28 @@ export async function judge(sending: Sending, heard: Heard): Promise<Verdict> {
   if (write && verdict.health === 'failed')
     verdict.retryAfterMs = retryAfterMs(write.headers, courier.ports.clock.now())
   const isChecked = answer === 'success' && courier.routes.checksUser(item.url)
-  if (isChecked || (item.wrapped && write && RECEIPT in write.headers)) courier.session.confirm()
+  if (isChecked || heard.result || (item.wrapped && write && RECEIPT in write.headers))
+    courier.session.confirm()
+  // A gateway that fails may have been restarted, with other routes or another store.
+  if (item.try && (verdict.health === 'failed' || answer === 'forgotten')) courier.routes.expire()
   return verdict
 }
 
-function factsOf({ courier, item }: Sending, { answer, reply }: Heard): Facts {
+function factsOf({ courier, item }: Sending, { answer, reply, result }: Heard): Facts {
   const { operation, attempt } = item
+  const isOnlyTry = item.guarantee === 'gateway'
+  const inDoubt = !!attempt.inDoubt && !(isOnlyTry && result)
   return {
     answer,
-    server: item.guarantee,
+    server: isOnlyTry && !result ? 'holdpost' : item.appGuarantee,
     method: operation.method,
     dialect: operation.dialect,
-    safeToRepeat: !!operation.safeToRepeat,
-    inDoubt: !!attempt.inDoubt,
+    safeToRepeat: operation.safeToRepeat,
+    inDoubt,
     metCopy: !!reply && speaksOfAnotherCopy(reply),
-    isStored: !!reply && isStoredAnswer(reply) && (!attempt.inDoubt || item.keyOutlastsCopies),
-    signInMayHelp: item.signInMayHelp,
+    isStored: !!reply && isStoredAnswer(reply) && (!inDoubt || item.keyOutlastsCopies),
+    // A Holdpost server or a gateway that knows of no user speaks of the session, and not of this write.
+    signInMayHelp: item.signInMayHelp || (!!reply && answerInProblem(reply) === 'unauthenticated'),
     isWatched: !!operation.isForm && courier.callers.has(operation.operationId),
     hasStrikesLeft: hasStrikesLeft(attempt),
     isStuck: !!attempt.stuck,
@@ -108,20 +117,17 @@ async function committed(
   const { courier, item } = sending
   const { write, answer } = evidence
   const proof = shownBy === 'confirm' ? evidence.record : (shownBy && evidence.reply) || write
-  // Across origins, the header may only be hidden.
-  if (
-    item.wrapped &&
-    write &&
-    !(RECEIPT in write.headers) &&
-    originOf(item.url) === courier.settings.pageOrigin
-  )
-    courier.routes.distrust(item.operation.method, item.url)
+  // Across origins, a receipt's header may only be hidden.
+  const isUnmarked = item.try
+    ? !evidence.result
+    : item.wrapped && !write?.headers[RECEIPT] && originOf(item.url) === courier.settings.pageOrigin
+  if (write && isUnmarked) courier.routes.distrust(item.operation.method, item.url)
 
   let committedRevision: string | null | undefined
   if (shownBy === 'read')
     committedRevision = isOwnResultAlone(sending, evidence) ? evidence.theirsRevision : undefined
   // The page that a redirect led to has an ETag of its own.
-  else if (proof && (!proof.redirected || proof.status === 201 || item.wrapped))
+  else if (proof && (!isRedirect(proof) || proof.status === 201 || item.wrapped))
     committedRevision = await revisionIn(sending, proof)
   return {
     ending: {

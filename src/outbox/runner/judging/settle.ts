@@ -1,11 +1,12 @@
 import { ignore } from '../../../core/errors.js'
 import { attemptOf } from '../../../core/lanes.js'
 import { pacesAfterRead, pacesWithout, scopesOf, slowedSince } from '../../../core/pace.js'
-import type { Lane, Lapse, OperationRecord } from '../../../core/records.js'
+import type { Lane, Lapse, OperationRecord, Try } from '../../../core/records.js'
 import { MAX_STORED_RESPONSE_SIZE, storable } from '../../../core/replies.js'
 import type { Retry } from '../../../core/retry.js'
 import { isRefusal } from '../../../core/reviews.js'
 import { isLapseOver } from '../../../core/session.js'
+import { endTry } from '../../../core/tries.js'
 import type { Reply } from '../../../core/types.js'
 import type { Post } from '../../events/messages.js'
 import { type Ending, finish, finishRun } from '../../ledger/finish.js'
@@ -142,12 +143,13 @@ async function notePace(tx: Transaction, settler: Settler, flight: Flight, resul
     for (const url of verdict.retryAfterMs ? [item.url, verdict.endpoint] : [])
       if (url) noteRetryAfter(tx, url, verdict.retryAfterMs as number)
 
-  // A commit that a read, a poll or `confirm` brings to light does not show that writes get through now.
+  // A commit that a read, a poll, `confirm` or a replay brings to light does not show that writes get through now.
   const success = served.find(
     ({ item, verdict }) =>
       'ending' in verdict &&
       verdict.ending.outcome === 'committed' &&
       item.purpose === 'send' &&
+      verdict.result !== 'replayed' &&
       (verdict.status ?? 0) < 400,
   )
   if (success) await noteSuccess(tx, success.item)
@@ -163,7 +165,12 @@ async function settleLane(tx: Transaction, settler: Settler, lane: Lane, results
   // Only the first failure in a lane sets its wait: the rest never got their turn.
   let first: { waitMs: number; lapse?: Lapse } | undefined
   for (const { item, verdict } of results.slice(run.length)) {
-    attemptOf(lane, item.operation.operationId).inFlight = false
+    const attempt = attemptOf(lane, item.operation.operationId)
+    attempt.inFlight = false
+    if (verdict.result) {
+      const doubt = 'review' in verdict ? verdict.review.inDoubt : (verdict as Retry).doubt
+      endTry(attempt, item.try as Try, item.appGuarantee, doubt)
+    }
     if ('ending' in verdict) await finish(tx, item.operation, verdict.ending)
     else if ('review' in verdict || 'merged' in verdict) await stop(tx, settler, item, lane, verdict)
     else {

@@ -74,7 +74,7 @@ export async function deliver(
   }
   const mayBeSilent = first.operation.stream ? whileOriginLives(courier, first.url) : undefined
   const writeDemands: Parameters<typeof send>[2] = {
-    proof: first.wrapped || routes.checksUser(first.url) ? 'server' : 'client',
+    proof: first.wrapped || first.try || routes.checksUser(first.url) ? 'server' : 'client',
     omittedHeaders: flight.items.flatMap(({ operation }) => operation.omittedHeaders ?? []),
     isExtended() {
       const { isAwaited, items } = flight
@@ -89,12 +89,11 @@ export async function deliver(
   const sendingOf = (item: Outgoing, payload = item.operation.payload ?? {}): Sending => {
     const { headers, credentials } = item.operation
     const { url } = item
-    // On a wrapped route, the write has just passed the server's check of the user.
-    const proof = (): Demands['proof'] =>
-      routes.checksUser(url) ? 'server' : item.wrapped && item.purpose !== 'poll' ? undefined : 'client'
-    const read = (): Promise<Reply> =>
-      send({ method: 'GET', ...readBackOf(item.operation.dialect, { url, headers }), credentials }, 0, {
-        proof: proof(),
+    // On a listed route, the write has just passed the server's check of the user.
+    const isChecked = item.try || (item.wrapped && item.purpose !== 'poll')
+    const read = (target = readBackOf(item.operation.dialect, { url, headers })): Promise<Reply> =>
+      send({ method: 'GET', ...target, credentials }, 0, {
+        proof: routes.checksUser(url) ? 'server' : isChecked ? undefined : 'client',
       })
     return { courier, flight, item, payload, signal, read }
   }

@@ -5,6 +5,7 @@ import type { Reply } from '../../../core/types.js'
 import { originOf } from '../../../core/urls.js'
 import { type BatchOperation, type Envelope, type EnvelopeReply, echoOf } from '../../../protocol/endpoint.js'
 import { AGE, KEY, plainRevision, SEND } from '../../../protocol/headers.js'
+import { TRY } from '../../../protocol/tries.js'
 import type { HttpRequest } from '../../ports.js'
 import type { Settings } from '../../settings.js'
 import type { Flight, Outgoing } from '../flights.js'
@@ -16,16 +17,18 @@ function keyOf({ operation: { operationId, key = operationId }, attempt, wrapped
 }
 
 function headersOf(item: Outgoing, flight: Flight, settings: Settings): Record<string, string> {
-  const { operation, attempt, base, guarantee, wrapped, url } = item
+  const { operation, attempt, base, guarantee, url, try: sent } = item
+  const isListed = item.wrapped || sent
   const headers = { ...operation.headers }
   if (base.revision)
     headers['if-match'] = attempt.plainRevision ? plainRevision(base.revision) : base.revision
   else if (base.revision === null) headers['if-none-match'] = '*'
   // A plain server on another origin would refuse the header in its CORS check.
-  if (wrapped || guarantee === 'key' || originOf(url) === settings.pageOrigin) {
+  if (isListed || guarantee === 'key' || originOf(url) === settings.pageOrigin) {
     headers[KEY] ??= settings.bareKey ? keyOf(item) : `"${keyOf(item)}"`
   }
-  if (wrapped) {
+  if (sent) headers[TRY] = `${sent.store}/${sent.number}`
+  if (isListed) {
     headers[SEND] = `${flight.clientId}/${attempt.first?.sendNumber}`
     if (operation.onConflict === 'last-write-wins')
       headers[AGE] = `${Math.round(flight.claimedAt - operation.editedAt)}`
@@ -64,7 +67,7 @@ function envelopeOf(flight: Flight, settings: Settings): Envelope {
   const [first] = flight.items
   if (first?.purpose === 'cancel') {
     const headers = headersOf(first, flight, settings)
-    return { cancel: { key: headers[KEY] as string, send: headers[SEND] } }
+    return { cancel: { key: headers[KEY] as string, send: headers[SEND], try: headers[TRY] } }
   }
   const indexOf = new Map<string | undefined, number>()
   let lane = -1

@@ -9,6 +9,7 @@ import type { Guard } from '../../guard/guard.js'
 import type { Prober } from '../../guard/prober.js'
 import type { Routes } from '../../guard/routes.js'
 import type { SentOperation } from '../../options.js'
+import type { HttpRequest } from '../../ports.js'
 import { baseValueOf } from '../../queue/chains.js'
 import type { Freezer } from '../../queue/refreeze.js'
 import type { Database } from '../../store/database.js'
@@ -34,8 +35,8 @@ export interface Sending {
   item: Outgoing
   payload: Payload
   signal: AbortSignal
-  /** GETs the operation's URL. */
-  read(): Promise<Reply>
+  /** GETs the operation's URL, or another. */
+  read(target?: Pick<HttpRequest, 'url' | 'headers'>): Promise<Reply>
 }
 
 export function sentOperation({ item, payload }: Sending): SentOperation {
