@@ -227,6 +227,6 @@ export class Guard {
     )
     // A hint that came during this probe speaks of a later link than the one that failed.
     if (this.#hurried) return
-    this.#stopTimer = ports.clock.after(delayMs, () => this.hurry())
+    this.#stopTimer = ports.clock.after(delayMs, () => this.hurry(), true)
   }
 }
