@@ -4,7 +4,7 @@ import type { ReviewCause, ReviewReason } from '../../core/types.js'
 import { originOf } from '../../core/urls.js'
 import { markersOf, putMarker } from './markers.js'
 import { SCHEMA, type StoreTransaction } from './schema.js'
-import { DraftTable } from './tables.js'
+import { draftsIn } from './tables.js'
 
 interface Format1Meta extends Omit<Meta, 'counts' | 'held' | 'pausedBy'> {
   counts: Omit<Counts, 'stuck'> & { uploadLanes: number }
@@ -81,7 +81,7 @@ async function takeInDraft(
   if (save) submitted.isInView = !!save.effect
   draft.clean ||= !!save && submitted.revision === draft.revision
   if (draft.clean) draft.shown = draft.value
-  new DraftTable(store, 'drafts').put(draft)
+  draftsIn(store).put(draft)
 }
 
 async function forEach<Name extends 'localIds' | 'operations' | 'lanes' | 'drafts'>(

@@ -7,67 +7,63 @@ import type { StoreTransaction } from './schema.js'
 const MAX_INLINE_SIZE = 32_768
 
 /** The queued operations and their payloads. Lists come in the order of submission. */
-export class Operations {
-  readonly #store: StoreTransaction
+export function operationsIn(store: StoreTransaction) {
+  return {
+    async get(operationId: string): Promise<OperationRecord | undefined> {
+      return (await store.range('operations', { byIndex: true, from: operationId, to: operationId }))[0]
+    },
 
-  constructor(store: StoreTransaction) {
-    this.#store = store
-  }
+    /** The lane's newest operation, unless that has been settled. */
+    lastOf({ entityId, last }: Lane): Promise<OperationRecord | undefined> {
+      return store.get('operations', [entityId, last])
+    },
 
-  async get(operationId: string): Promise<OperationRecord | undefined> {
-    return (await this.#store.range('operations', { byIndex: true, from: operationId, to: operationId }))[0]
-  }
+    ofLane(entityId: string, limit?: number, from = ''): Promise<OperationRecord[]> {
+      return store.range('operations', { from: [entityId, from], to: [entityId, LAST_ID], limit })
+    },
 
-  /** The lane's newest operation, unless that has been settled. */
-  lastOf({ entityId, last }: Lane): Promise<OperationRecord | undefined> {
-    return this.#store.get('operations', [entityId, last])
-  }
+    ofAllLanes(limit: number, from: string): Promise<OperationRecord[]> {
+      return store.range('operations', { byIndex: true, from, to: LAST_ID, limit })
+    },
 
-  ofLane(entityId: string, limit?: number, from = ''): Promise<OperationRecord[]> {
-    return this.#store.range('operations', { from: [entityId, from], to: [entityId, LAST_ID], limit })
-  }
+    /** Lane by lane. */
+    withPrefix(prefix: string): Promise<OperationRecord[]> {
+      return store.range('operations', { from: [prefix], to: [prefix + LAST_ID] })
+    },
 
-  ofAllLanes(limit: number, from: string): Promise<OperationRecord[]> {
-    return this.#store.range('operations', { byIndex: true, from, to: LAST_ID, limit })
-  }
+    async payloadOf({ payload, operationId }: OperationRecord): Promise<Payload | undefined> {
+      return payload ?? store.get('payloads', operationId)
+    },
 
-  /** Lane by lane. */
-  withPrefix(prefix: string): Promise<OperationRecord[]> {
-    return this.#store.range('operations', { from: [prefix], to: [prefix + LAST_ID] })
-  }
+    /** The payload, but never a large one that holds bytes. */
+    async textPayloadOf(operation: OperationRecord): Promise<Payload> {
+      const isBytes = operation.format === 'bytes' || operation.format === 'multipart'
+      return (isBytes ? operation.payload : await this.payloadOf(operation)) ?? {}
+    },
 
-  async payloadOf({ payload, operationId }: OperationRecord): Promise<Payload | undefined> {
-    return payload ?? this.#store.get('payloads', operationId)
-  }
+    add(operation: OperationRecord & { payload: Payload }): void {
+      const { payload, ...rest } = operation
+      let { size } = operation
+      for (const part of [payload.baseValue, payload.input, payload.snapshot, payload.submitted?.body])
+        size += sizeOf(part)
+      const isInline = size <= MAX_INLINE_SIZE
+      if (!isInline) store.put('payloads', { ...payload, operationId: operation.operationId })
+      store.put('operations', isInline ? operation : rest)
+    },
 
-  /** The payload, but never a large one that holds bytes. */
-  async textPayloadOf(operation: OperationRecord): Promise<Payload> {
-    const isBytes = operation.format === 'bytes' || operation.format === 'multipart'
-    return (isBytes ? operation.payload : await this.payloadOf(operation)) ?? {}
-  }
+    move(operation: OperationRecord, entityId: string): void {
+      this.remove(operation)
+      store.put('operations', { ...operation, entityId })
+    },
 
-  add(operation: OperationRecord & { payload: Payload }): void {
-    const { payload, ...rest } = operation
-    let { size } = operation
-    for (const part of [payload.baseValue, payload.input, payload.snapshot, payload.submitted?.body])
-      size += sizeOf(part)
-    const isInline = size <= MAX_INLINE_SIZE
-    if (!isInline) this.#store.put('payloads', { ...payload, operationId: operation.operationId })
-    this.#store.put('operations', isInline ? operation : rest)
-  }
+    /** With `last`, all of the lane from `first` up to it. Payloads go by `removePayload`. */
+    remove(first: OperationRecord, last?: OperationRecord): void {
+      const { entityId } = first
+      store.delete('operations', [entityId, first.operationId], last && [entityId, last.operationId])
+    },
 
-  move(operation: OperationRecord, entityId: string): void {
-    this.remove(operation)
-    this.#store.put('operations', { ...operation, entityId })
-  }
-
-  /** With `last`, all of the lane from `first` up to it. Payloads go by `removePayload`. */
-  remove(first: OperationRecord, last?: OperationRecord): void {
-    const { entityId } = first
-    this.#store.delete('operations', [entityId, first.operationId], last && [entityId, last.operationId])
-  }
-
-  removePayload({ payload, operationId }: OperationRecord): void {
-    if (!payload) this.#store.delete('payloads', operationId)
+    removePayload({ payload, operationId }: OperationRecord): void {
+      if (!payload) store.delete('payloads', operationId)
+    },
   }
 }

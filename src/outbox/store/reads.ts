@@ -5,32 +5,30 @@ import type { StoreTransaction } from './schema.js'
 const PAGE = 8
 
 /** The last known state of what was read, and its total size. */
-export class KeptReads {
-  readonly store: StoreTransaction
-  readonly #meta: Meta
+export function readsIn(store: StoreTransaction, meta: Meta) {
+  return {
+    store,
 
-  constructor(store: StoreTransaction, meta: Meta) {
-    this.store = store
-    this.#meta = meta
-  }
+    /** A few of those whose read began before the receipt at this position. */
+    before(position: number): Promise<ReadRecord[]> {
+      return store.range('reads', { byIndex: true, from: [0], to: [position - 1, Infinity], limit: PAGE })
+    },
 
-  /** A few of those whose read began before the receipt at this position. */
-  before(position: number): Promise<ReadRecord[]> {
-    return this.store.range('reads', { byIndex: true, from: [0], to: [position - 1, Infinity], limit: PAGE })
-  }
+    /** Puts `next`, or nothing, in the place of `stored`. */
+    replace(stored: ReadRecord | undefined, next?: ReadRecord): void {
+      meta.readBytes = (meta.readBytes ?? 0) - (stored?.bytes ?? 0) + (next?.bytes ?? 0)
+      if (next) store.put('reads', next)
+      else if (stored) store.delete('reads', stored.key)
+    },
 
-  /** Puts `next`, or nothing, in the place of `stored`. */
-  replace(stored: ReadRecord | undefined, next?: ReadRecord): void {
-    this.#meta.readBytes = (this.#meta.readBytes ?? 0) - (stored?.bytes ?? 0) + (next?.bytes ?? 0)
-    if (next) this.store.put('reads', next)
-    else if (stored) this.store.delete('reads', stored.key)
-  }
-
-  clear(): void {
-    this.#meta.readBytes = 0
-    this.store.delete('reads', '', LAST_ID)
+    clear(): void {
+      meta.readBytes = 0
+      store.delete('reads', '', LAST_ID)
+    },
   }
 }
+
+type KeptReads = ReturnType<typeof readsIn>
 
 // These are no methods, so that an app without kept reads does not ship them.
 
