@@ -31,6 +31,7 @@ export function requestsOn(transaction: IDBTransaction): StoreTransaction {
     return records.reverse()
   }
   return {
+    endsWhenIdle: true,
     get: (table, key) => resultOf(transaction.objectStore(table).get(key)),
     range,
     keys: (table, { from, to, byIndex }) =>

@@ -16,6 +16,8 @@ export type ErrorCode =
   | 'storage_full'
   | 'storage_lost'
   | 'storage_failed'
+  | 'wrong_secret'
+  | 'no_secret'
 
 /** Misuse or a failure of storage. What a server answers is never thrown: it is a receipt or a review. */
 export class HoldpostError extends Error {

@@ -111,6 +111,11 @@ export interface Capability {
   readonly name: string
 }
 
+/** What `encryptWith` from `holdpost/encryption` gives. */
+export interface Encryption {
+  readonly wrap: (...parts: never) => unknown
+}
+
 export interface OutboxOptions {
   name: string
   /** The signed-in user's id: each has a database of their own. `null` in an app without accounts. */
@@ -175,6 +180,8 @@ export interface OutboxOptions {
   taskState?: (reply: ParsedReply, operation: SentOperation) => Awaitable<TaskState | undefined>
   /** What it can send beyond plain requests. Give a service worker the same list. */
   capabilities?: readonly Capability[]
+  /** Encrypts all that is stored, in a database of its own. See `holdpost/encryption`. */
+  encryption?: Encryption
   /** Told of each submit, attempt, verdict and change of link, without bodies, for the app's monitoring. */
   onEvent?: (event: OutboxEvent) => unknown
 }

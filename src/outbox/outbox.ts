@@ -36,7 +36,7 @@ import { pruneLedger } from './ledger/pruning.js'
 import { watchReaders } from './ledger/streams.js'
 import { LifeCycle } from './life-cycle.js'
 import type { OutboxOptions } from './options.js'
-import { partsOf } from './parts.js'
+import { type PortWrapper, partsOf } from './parts.js'
 import type { HostListener, Ports } from './ports.js'
 
 const BLOCKED =
@@ -50,8 +50,11 @@ const DEAF: HostListener = { message: ignore, joined: ignore, hint: ignore, pers
  */
 export function openOutbox(options: OutboxOptions, ports: Ports, role?: 'follower'): Outbox {
   const settings = settingsFrom(options, ports)
+  const notifier = new Notifier(ports.clock)
+  const closing = new AbortController()
+  ports =
+    (settings.encryption as PortWrapper | undefined)?.wrap(ports, settings, notifier, closing.signal) ?? ports
   const { host, clock } = ports
-  const notifier = new Notifier(clock)
   const openStore = (name: string, onLost: () => void): Store =>
     ports.openStore(name, onLost, (isBlocked) => {
       notifier.report(name, isBlocked ? BLOCKED : undefined)
@@ -64,7 +67,6 @@ export function openOutbox(options: OutboxOptions, ports: Ports, role?: 'followe
   const waiters = new ReceiptWaiters(database, notifier)
   const users = new UserStore(settings.name, (name) => openStore(name, ignore))
   const session = new Session({ instanceId, settings, users, clock, notifier, post })
-  const closing = new AbortController()
   const network = { settings, ports, session }
   const routes = new Routes(settings.endpoint, clock)
   const prober = new Prober({ ...network, database, routes, notifier }, closing.signal)

@@ -5,6 +5,7 @@ import type { ReadingParts } from './guard/reading.js'
 import type { Ports } from './ports.js'
 import type { Runner } from './runner/runner.js'
 import type { Streams } from './runner/sending/streams.js'
+import type { Settings } from './settings.js'
 import type { Views } from './views/views.js'
 
 export type Parts = ReadingParts &
@@ -16,6 +17,11 @@ export type Parts = ReadingParts &
     streams: Streams
     views: Views
   }
+
+/** The `encryption` option, as the outbox sees it. */
+export interface PortWrapper {
+  wrap(ports: Ports, settings: Settings, notifier: Notifier, closing: AbortSignal): Ports
+}
 
 /** What each outbox is made of, for `extension.ts` alone. */
 export const partsOf = new WeakMap<Outbox, Parts>()

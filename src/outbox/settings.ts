@@ -32,7 +32,7 @@ const HOOKS = [
 ] as const
 const OPTIONS = [
   ...HOOKS,
-  ...'name user endpoint idempotencyWindowMs bareKey origins credentials probe backoff ledger onConflict covers whenQueued safeToRepeat serverFields storeHeaders version capabilities'.split(
+  ...'name user endpoint idempotencyWindowMs bareKey origins credentials probe backoff ledger onConflict covers whenQueued safeToRepeat serverFields storeHeaders version capabilities encryption'.split(
     ' ',
   ),
   ...Object.keys(DEFAULTS),
@@ -50,6 +50,7 @@ export type Settings = Omit<OutboxOptions, 'backoff' | 'ledger' | 'user' | 'capa
     ledger: typeof LEDGER
     baseUrl: string
     pageOrigin: string
+    uuid: Ports['uuid']
     /** Every origin that may get credentials. */
     origins: string[]
   }
@@ -162,6 +163,11 @@ export function settingsFrom(options: OutboxOptions, ports: Ports): Settings {
     Array.isArray(capabilities) && capabilities.every((each) => typeof each?.attempt === 'function'),
     'capabilities must be a list of what a subpath exports, such as uploads from holdpost/uploads',
   )
+  // `null` too, since an app that means to encrypt must not store in the clear by a slip.
+  demand(
+    options.encryption === undefined || options.encryption?.wrap,
+    'encryption must be what encryptWith from holdpost/encryption gives',
+  )
   const named = [endpoint ?? [], options.origins ?? []].flat()
   return {
     ...options,
@@ -179,6 +185,7 @@ export function settingsFrom(options: OutboxOptions, ports: Ports): Settings {
       return ports.baseUrl
     },
     pageOrigin,
+    uuid: ports.uuid,
     origins: [pageOrigin, ...named.map((url) => httpUrl(url, baseUrl, 'origins').origin)],
   }
 }

@@ -36,6 +36,9 @@ describe('createOutbox', () => {
     [{ covers: ['/api', 7] }, 'covers must be'],
     [{ version: {} }, 'version must be'],
     [{ version: Number.NaN }, 'version must be'],
+    [{ encryption: 'a passphrase' }, 'encryption must be'],
+    [{ encryption: () => 'a passphrase' }, 'encryption must be'],
+    [{ encryption: null }, 'encryption must be'],
     [{ capabilities: 'uploads' }, 'capabilities must be'],
     [{ capabilities: [{ name: 'a', attempt() {} }, { name: 'b' }] }, 'capabilities must be'],
   ])('refuses %o', (options, words) => {

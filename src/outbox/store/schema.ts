@@ -31,6 +31,8 @@ export interface Query {
 
 /** Requests take effect in the order of the calls. Values are copied both ways. */
 export interface StoreTransaction {
+  /** It commits by itself once no request is pending, as IndexedDB's does. Any other can wait for a file to be read. */
+  endsWhenIdle?: boolean
   get<Name extends TableName>(table: Name, key: Key): Promise<Tables[Name] | undefined>
   range<Name extends TableName>(table: Name, query: Query): Promise<Tables[Name][]>
   /** The keys of the records in a range, without their content. */

@@ -5,6 +5,11 @@ export function databaseName(name: string, user?: string): string {
   return ['holdpost', ...(user ? [name, user] : [name]).map(encodeURIComponent)].join('/')
 }
 
+/** An encrypted outbox has a database of its own, which an older tab cannot misread. */
+export function encryptedName(databaseName: string): string {
+  return databaseName.replace('holdpost/', 'holdpost-encrypted/')
+}
+
 /** The database, shared by all users of a name, that says which of them opened it last. */
 export class UserStore {
   readonly #store: Store

@@ -54,7 +54,7 @@ export function createMemoryDevice({
           databases.set(name, database)
           return openMemoryStore(database, onLost)
         },
-        hasStore: async (name) => databases.has(name),
+        hasStore: async (name) => !!databases.get(name)?.tables.size,
         transport: async ({ url, method, headers, body, redirect, streams }, signal) =>
           readReply(await send(new Request(url, { method, headers, body, redirect, signal })), streams),
         passThrough: send,

@@ -1,0 +1,110 @@
+/** What the app stored before it was encrypted, or before it named its users. */
+import { ignore } from '../core/errors.js'
+import type { Meta } from '../core/records.js'
+import type { Notifier } from '../outbox/events/notifier.js'
+import type { Ports } from '../outbox/ports.js'
+import type { Settings } from '../outbox/settings.js'
+import { SCHEMA, type StoreTransaction, type TableName } from '../outbox/store/schema.js'
+import { databaseName, encryptedName } from '../outbox/store/users.js'
+import { EVERY_KEY } from './keys.js'
+
+/**
+ * Takes the place of the totals from the last look until the deletion. Every release begins a transaction by
+ * turning those into JSON, which a BigInt refuses. So an older tab cannot confirm a write that would then be lost.
+ */
+const BEING_DELETED = { key: 'meta', isBeingDeleted: 1n }
+// An older tab may commit at every keystroke.
+const LOOK_AGAIN_MS = 1000
+
+/** In words, if there is any. Keys are enough for this, and need no secret. */
+async function unsentWorkIn(tx: StoreTransaction): Promise<string | undefined> {
+  const [queued, drafts, proposals] = await Promise.all([
+    tx.keys('operations', EVERY_KEY),
+    tx.keys('drafts', { ...EVERY_KEY, byIndex: true }),
+    tx.keys('extras', { from: ['proposal'], to: ['proposal', []] }),
+  ])
+  const changes = queued.length + proposals.length
+  return changes || drafts.length ? `${changes} unsent changes and ${drafts.length} drafts` : undefined
+}
+
+/** Names the plain database's unsent work in `status.problem`, and deletes that database once it holds none. */
+export class PlainDatabase {
+  readonly #ports: Ports
+  readonly #name: string
+  readonly #notifier: Notifier
+  readonly #closing: AbortSignal
+  #looking = Promise.resolve()
+  #stopTimer?: () => void
+
+  constructor(ports: Ports, { name, user }: Settings, notifier: Notifier, closing: AbortSignal) {
+    this.#ports = ports
+    this.#name = databaseName(name, user)
+    this.#notifier = notifier
+    this.#closing = closing
+    closing.addEventListener('abort', () => this.#stopTimer?.())
+  }
+
+  /** After a failure, the next opening looks again. */
+  look(): void {
+    this.#looking = this.#looking.then(() => this.#look()).catch(ignore)
+  }
+
+  lookSoon(): void {
+    this.#stopTimer ??= this.#ports.clock.after(LOOK_AGAIN_MS, () => {
+      this.#stopTimer = undefined
+      this.look()
+    })
+  }
+
+  async #look(): Promise<void> {
+    const notifier = this.#notifier
+    if (this.#closing.aborted || !(await this.#ports.hasStore?.(this.#name))) return notifier.report('plain')
+    let isLost = false
+    const store = this.#ports.openStore(this.#name, () => {
+      isLost = true
+    })
+    try {
+      const { unsent, isInUse } = await store.transact('readwrite', (tx) => this.#emptyUnlessInUse(tx))
+      notifier.report(
+        'plain',
+        unsent &&
+          `${unsent} are left from before this app encrypted its outbox. To send or delete them, open it once more without the encryption option`,
+      )
+      // Another tab may have deleted it first, and an older tab made it again.
+      if (!isInUse && !isLost) await store.destroy()
+      else if (!unsent) this.lookSoon()
+    } finally {
+      store.close()
+    }
+  }
+
+  async #emptyUnlessInUse(tx: StoreTransaction): Promise<{ unsent?: string; isInUse: boolean }> {
+    const unsent = await unsentWorkIn(tx)
+    const { streams = {}, clockShift = 0 } = ((await tx.get('meta', 'meta')) ?? {}) as Partial<Meta>
+    const now = this.#ports.clock.now() + clockShift
+    const isInUse = !!unsent || Object.values(streams).some(({ until }) => until > now)
+    if (!isInUse) {
+      // A frozen tab can hold the deletion up.
+      for (const table of Object.keys(SCHEMA)) tx.delete(table as TableName, EVERY_KEY.from, EVERY_KEY.to)
+      tx.put('meta', BEING_DELETED as never)
+    }
+    return { unsent, isInUse }
+  }
+}
+
+/** As the outbox does for a plain database from before the app named its users. */
+export async function warnOfEncryptedWorkWithoutUser(
+  name: string,
+  ports: Ports,
+  notifier: Notifier,
+): Promise<void> {
+  const database = encryptedName(databaseName(name))
+  if (!(await ports.hasStore?.(database))) return
+  const store = ports.openStore(database, ignore)
+  const unsent = await store.transact('readonly', unsentWorkIn).finally(() => store.close())
+  notifier.report(
+    'no user, encrypted',
+    unsent &&
+      `${unsent} are left from before this app named its users. To send or delete them, open createOutbox({ name: '${name}', user: null, encryption })`,
+  )
+}

@@ -1,0 +1,60 @@
+import { ignore } from '../core/errors.js'
+import type { Notifier } from '../outbox/events/notifier.js'
+import type { Ports } from '../outbox/ports.js'
+import { noteSignIn } from '../outbox/runner/lapses.js'
+import type { Settings } from '../outbox/settings.js'
+import { Database } from '../outbox/store/database.js'
+import { databaseName, encryptedName } from '../outbox/store/users.js'
+import { PlainDatabase, warnOfEncryptedWorkWithoutUser } from './earlier-databases.js'
+import { encryptedHost } from './messages.js'
+import { EncryptedStore, type SecretSource } from './store.js'
+
+/** By an outbox's ports. */
+export const encryptedStores = new WeakMap<object, EncryptedStore>()
+
+/** The same surroundings, in which the outbox's own database and messages are sealed. */
+export function encryptedPorts(
+  source: SecretSource,
+  plain: Ports,
+  settings: Settings,
+  notifier: Notifier,
+  closing: AbortSignal,
+): Ports {
+  const { name, user } = settings
+  const earlier = new PlainDatabase(plain, settings, notifier, closing)
+  let store: EncryptedStore | undefined
+
+  const openStore: Ports['openStore'] = (database, ...listeners) => {
+    if (database !== databaseName(name, user)) return plain.openStore(database, ...listeners)
+    const opened = new EncryptedStore(
+      plain.openStore(encryptedName(database), ...listeners),
+      source,
+      closing,
+      plain,
+    )
+    opened.unlocked.listen(({ isLate }) => {
+      earlier.look()
+      // An opening may follow a sign-in, and the outbox's own note of that has failed.
+      if (isLate) new Database(opened, plain).write(noteSignIn).then(() => notifier.refresh(), ignore)
+    })
+    opened.repaired.listen(({ table }) => {
+      notifier.report(
+        'altered',
+        `An encrypted record was damaged or altered, and has been dropped from ${table}`,
+      )
+      notifier.refresh()
+    })
+    encryptedStores.set(ports, opened)
+    store = opened
+    return opened
+  }
+  const host = encryptedHost(plain.host, {
+    user,
+    dataKey: () => store?.dataKey,
+    onPlainChange: () => store?.dataKey && earlier.lookSoon(),
+    onMissed: () => notifier.refresh(),
+  })
+  const ports: Ports = Object.create(plain, { openStore: { value: openStore }, host: { value: host } })
+  if (user) warnOfEncryptedWorkWithoutUser(name, plain, notifier).catch(ignore)
+  return ports
+}
