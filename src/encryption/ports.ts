@@ -22,7 +22,8 @@ export function encryptedPorts(
 ): Ports {
   const { name, user } = settings
   const earlier = new PlainDatabase(plain, settings, notifier, closing)
-  let store: EncryptedStore | undefined
+  // A wrong secret changes nothing, so the plain database is left alone until then.
+  let isUnlocked = false
 
   const openStore: Ports['openStore'] = (database, ...listeners) => {
     if (database !== databaseName(name, user)) return plain.openStore(database, ...listeners)
@@ -33,6 +34,7 @@ export function encryptedPorts(
       plain,
     )
     opened.unlocked.listen(({ isLate }) => {
+      isUnlocked = true
       earlier.look()
       // An opening may follow a sign-in, and the outbox's own note of that has failed.
       if (isLate) new Database(opened, plain).write(noteSignIn).then(() => notifier.refresh(), ignore)
@@ -45,14 +47,10 @@ export function encryptedPorts(
       notifier.refresh()
     })
     encryptedStores.set(ports, opened)
-    store = opened
     return opened
   }
-  const host = encryptedHost(plain.host, {
-    user,
-    dataKey: () => store?.dataKey,
-    onPlainChange: () => store?.dataKey && earlier.lookSoon(),
-    onMissed: () => notifier.refresh(),
+  const host = encryptedHost(plain.host, (message) => {
+    if (isUnlocked && message.user === user && (message.commit || message.destroyed)) earlier.lookSoon()
   })
   const ports: Ports = Object.create(plain, { openStore: { value: openStore }, host: { value: host } })
   if (user) warnOfEncryptedWorkWithoutUser(name, plain, notifier).catch(ignore)

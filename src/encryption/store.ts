@@ -39,11 +39,11 @@ export class EncryptedStore implements Store {
   /** The secret has opened it: at the first try, or not. */
   readonly unlocked = new Emitter<{ isLate: boolean }>()
   readonly repaired = new Emitter<Damage>()
-  dataKey?: DataKey
   readonly #raw: Store
   readonly #source: SecretSource
   readonly #closing: AbortSignal
   readonly #sources: Sources
+  #dataKey?: DataKey
   #unlocking?: Promise<DataKey>
   #hasFailed = false
   /** Spares the slow hash where the same wrong secret is given again and again. */
@@ -75,7 +75,7 @@ export class EncryptedStore implements Store {
 
   close(): void {
     this.#raw.close()
-    if (this.#closing.aborted) this.dataKey = this.#lastWrong = undefined
+    if (this.#closing.aborted) this.#dataKey = this.#lastWrong = undefined
   }
 
   destroy(): Promise<void> {
@@ -86,7 +86,7 @@ export class EncryptedStore implements Store {
   async #withKey<Result>(step: (dataKey: DataKey) => Promise<Result>): Promise<Result> {
     let damage: Damage | undefined
     for (let tries = 0; tries < MAX_TRIES; tries++) {
-      const dataKey = this.dataKey ?? (await this.#unlock())
+      const dataKey = this.#dataKey ?? (await this.#unlock())
       try {
         const found = damage
         damage = undefined
@@ -98,7 +98,7 @@ export class EncryptedStore implements Store {
       } catch (error) {
         if (error instanceof Damage) damage = error
         else if (!(error instanceof StaleKey)) throw error
-        else if (this.dataKey === dataKey) this.dataKey = undefined
+        else if (this.#dataKey === dataKey) this.#dataKey = undefined
       }
     }
     throw new HoldpostError(
@@ -119,7 +119,7 @@ export class EncryptedStore implements Store {
     this.#unlocking ??= this.#findKey().then(
       (dataKey) => {
         const isLate = this.#hasFailed
-        this.dataKey = dataKey
+        this.#dataKey = dataKey
         this.#unlocking = this.#lastWrong = undefined
         this.#hasFailed = false
         this.unlocked.emit({ isLate })

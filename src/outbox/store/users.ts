@@ -6,8 +6,10 @@ export function databaseName(name: string, user?: string): string {
 }
 
 /** An encrypted outbox has a database of its own, which an older tab cannot misread. */
+export const ENCRYPTED_PREFIX = 'holdpost-encrypted/'
+
 export function encryptedName(databaseName: string): string {
-  return databaseName.replace('holdpost/', 'holdpost-encrypted/')
+  return databaseName.replace('holdpost/', ENCRYPTED_PREFIX)
 }
 
 /** The database, shared by all users of a name, that says which of them opened it last. */
