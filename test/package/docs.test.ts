@@ -8,7 +8,9 @@ import { typeCheck } from './type-check.js'
 
 test('every sample in the manual type-checks', () => {
   expect(samples.length).toBeGreaterThan(10)
-  expect(typeCheck(samples)).toBe('')
+  // A sample that sets no option uses the outbox that the app has made.
+  const app = { file: 'app.ts', code: "declare global { const outbox: import('holdpost').Outbox }" }
+  expect(typeCheck([app, ...samples])).toBe('')
 })
 
 test('every link in the manual leads to a file, and to a heading in it', () => {

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { root } from '../support/aliases.js'
-import { sectionOf } from './samples.js'
+import { pageAt, sectionOf } from './samples.js'
 
 const source = readdirSync(join(root, 'src'), { recursive: true })
   .filter((file) => file.endsWith('.ts'))
@@ -23,6 +23,16 @@ function rowsOf(text: string): string[][] {
 const entriesUnder = (title: string) => rowsOf(sectionOf('docs/troubleshooting.md', title))
 const codesIn = (cell: string) => found(cell, /`([a-z_-]+)`/g)
 
+/** The codes in the first column of the table that has this heading there. */
+function codesOfTable(path: string, heading: string): string[] {
+  const table = pageAt(path)
+    .split('\n\n')
+    .find((block) => block.startsWith(`| \`${heading}\``))
+  return rowsOf(table)
+    .flatMap(([codes]) => codesIn(codes))
+    .sort()
+}
+
 test('each error code of the client has one entry, with a cause and a fix', () => {
   const entries = entriesUnder('Client error codes').filter(([code]) => code !== '`code`')
   expect(entries.flatMap(([code]) => codesIn(code)).sort()).toEqual(unionAfter('export type ErrorCode ='))
@@ -40,20 +50,10 @@ test('each error code of the server has one entry, with its status, a cause and 
 })
 
 test('each reason to wait, and each cause of a review, is explained', () => {
-  const waits = entriesUnder('It says "waiting", and nothing is sent').flatMap(([seen]) =>
-    codesIn(seen.split('`waitingFor.cause` is')[1] ?? ''),
-  )
+  const waits = codesOfTable('docs/troubleshooting.md', 'waitingFor.cause')
   const declared = /interface WaitingFor \{.*?cause:/s.exec(source)[0]
-  expect(waits.sort()).toEqual(unionAfter(declared))
-
-  const causes = sectionOf('docs/reference.md', 'Data')
-    .split('\n\n')
-    .find((table) => table.startsWith('| `review.cause`'))
-  expect(
-    rowsOf(causes)
-      .flatMap(([cause]) => codesIn(cause))
-      .sort(),
-  ).toEqual(unionAfter('export type ReviewCause ='))
+  expect(waits).toEqual(unionAfter(declared))
+  expect(codesOfTable('docs/reference.md', 'review.cause')).toEqual(unionAfter('export type ReviewCause ='))
 })
 
 /** `status.problem` is text. For each first argument of `notifier.report`, the entries that explain it. */
