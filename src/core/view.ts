@@ -4,7 +4,7 @@ import { sameRevision } from '../protocol/headers.js'
 import { type Edit, replacesValue } from './edits.js'
 import { localIdsIn } from './ids.js'
 import type { Base, Known, Lane, Snapshot } from './records.js'
-import { heldEdits } from './snapshots.js'
+import { heldEdits, leftLongAfter } from './snapshots.js'
 import type { SyncState } from './types.js'
 
 export interface Shown {
@@ -51,8 +51,7 @@ function withEdits(snapshot: Snapshot, entityId: string, known: Known | undefine
   const unheld = edits.slice(from)
   const unknown = new Set(unheld.filter((_, at) => held[from + at] === undefined))
   const usesData = known?.value !== undefined && !unheld.some(replacesValue)
-  const leftLater = ({ sent }: Edit): boolean => (sent?.at ?? 0) > (snapshot.endedBy ?? Infinity)
-  const overlay = unheld.filter((edit) => !usesData || !unknown.has(edit) || leftLater(edit))
+  const overlay = unheld.filter((edit) => !usesData || !unknown.has(edit) || leftLongAfter(snapshot, edit))
   // A list may have its row already, under an id that the device has not heard.
   const mayBeListed = !known && localIdsIn(entityId).length > 0
   return {
@@ -77,10 +76,10 @@ export function baseOf({ known, overlay, edits, read }: Shown): Base & { read?: 
     if (!isOnTop && !replacesValue(edit)) continue
     // A revision stands by in case the edit has no effect after all, or its receipt is pruned.
     const { base: before = effect === 'create' ? null : base.baseRevision } = edit
-    // What a POST gives may be the revision of something else that it made.
-    const after = effect === 'delete' ? null : (edit.method !== 'POST' && committed?.revision) || before
-    base = { follows: edit.operationId, baseRevision: committed ? after : before }
     revision = committed?.revision
+    // What a POST gives may be the revision of something else that it made.
+    const after = committed && effect === 'delete' ? null : (edit.method !== 'POST' && revision) || before
+    base = { follows: edit.operationId, baseRevision: after }
   }
   // A record with a revision of `null` has an ETag that CORS hides. `submit` says so if it gets the bare `null`.
   return known?.revision === null && known.value !== undefined ? base : { ...base, read }

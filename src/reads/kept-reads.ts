@@ -3,7 +3,7 @@ import type { OutboxExtension } from '../outbox/extension.js'
 import { keptRead, keysByAge } from '../outbox/store/reads.js'
 import type { Transaction } from '../outbox/store/transaction.js'
 import { type Holder, isCurrent } from './holder.js'
-import { type KeptRead, keysOf, newerFirst, type ReadName } from './keys.js'
+import { type KeptRead, keysOf, newerFirst, parseKey, type ReadName } from './keys.js'
 
 export interface Place extends ReadName {
   /** Where format 2 kept it, as tabs of that release still do. */
@@ -35,21 +35,24 @@ export class Keeper {
   }
 
   /** Stores a read in the place of the earlier ones. If it cannot, they stay, and it gives the reason. */
-  async keep(fresh: KeptRead, place: Place, holder: Holder): Promise<HoldpostError | undefined> {
-    const { maxReadBytes } = this.#outbox.settings
+  async store(fresh: KeptRead, place: Place, holder: Holder): Promise<HoldpostError | undefined> {
     const refusal = (code: HoldpostError['code'], why: string): HoldpostError =>
       new HoldpostError(code, `${place.source || place.name} was read, but is not kept for offline: ${why}`)
     // One read must not push out all the others.
-    const failure =
-      fresh.bytes > maxReadBytes / 2
-        ? refusal('too_large', `its ${fresh.bytes} characters are over half of maxReadBytes`)
-        : await this.#outbox
-            .write((tx) => this.#store(tx, fresh, place, holder))
-            .then(
-              (isStored) =>
-                isStored ? undefined : refusal('storage_full', 'what is shown fills maxReadBytes'),
-              ({ code = 'storage_failed', message }) => refusal(code, message),
-            )
+    if (fresh.bytes > this.#outbox.settings.maxReadBytes / 2)
+      return refusal('too_large', `its ${fresh.bytes} characters are over half of maxReadBytes`)
+    return this.#outbox
+      .write((tx) => this.#store(tx, fresh, place, holder))
+      .then(
+        (isStored) => (isStored ? undefined : refusal('storage_full', 'what is shown fills maxReadBytes')),
+        ({ code = 'storage_failed', message }) => refusal(code, message),
+      )
+  }
+
+  /** As `store`, but a read that cannot be stored takes the place of the earlier ones in memory. */
+  async keep(fresh: KeptRead, place: Place, holder: Holder): Promise<HoldpostError | undefined> {
+    const { maxReadBytes } = this.#outbox.settings
+    const failure = await this.store(fresh, place, holder)
     const prefix = keysOf(place.kind, place.name, place.source)
     const others = this.#unstored.filter((read) => !read.key.startsWith(prefix) || !replaces(fresh, read))
     // A list's rows are taken from its answers again, so memory need not hold both.
@@ -78,7 +81,8 @@ export class Keeper {
     if (!hasRoom) return false
     for (const read of replaced) tx.reads.replace(read)
     tx.reads.replace(undefined, fresh)
-    tx.news.entityIds.add(place.name)
+    // No screen shows the first copy that `urlOf` keeps of a row, and a long list would be drawn again for each.
+    if (!fresh.isAhead || replaced.length || !parseKey(fresh.key).mark) tx.news.entityIds.add(place.name)
     return true
   }
 

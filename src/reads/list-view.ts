@@ -74,7 +74,9 @@ async function withStandIns(
       const row = newest.entities.get(entityId)
       return !!row?.known || row?.edits.at(-1)?.effect === 'delete'
     }
-    const earlier = await projectOn(snapshots.filter(({ entities }) => entities.every(stays)))
+    const standIns = snapshots.filter(({ entities }) => entities.every(stays))
+    // A shorter list may be a search in a longer one.
+    const earlier = await projectOn(standIns.sort((a, b) => b.entities.length - a.entities.length))
     if (earlier.isCertain) return earlier
   }
   for (const snapshot of snapshots.slice(1)) {

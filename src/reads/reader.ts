@@ -5,7 +5,7 @@ import { mayLag, NOTHING_KNOWN } from '../core/snapshots.js'
 import type { Projection } from '../core/view.js'
 import type { Outbox } from '../outbox/api.js'
 import { extensionOf, type OutboxExtension } from '../outbox/extension.js'
-import { keptRead } from '../outbox/store/reads.js'
+import { keptRead, keysOfReads } from '../outbox/store/reads.js'
 import type { Transaction } from '../outbox/store/transaction.js'
 import type { Holder } from './holder.js'
 import { Keeper, type Place } from './kept-reads.js'
@@ -71,11 +71,13 @@ class Reader {
   async read<Result>(plan: Plan<Result>): Promise<Result & ReadOutcome> {
     for (let reads = 1; ; reads++) {
       const { fresh, error } = plan.deviceOnly ? {} : await this.#fetch(plan)
-      const { result, subject, used, isOvertaken } = await this.#outbox.read((tx) =>
+      const { result, subject, used, isStored, isOvertaken } = await this.#outbox.read((tx) =>
         this.#show(tx, plan, fresh),
       )
       let notKept: HoldpostError | undefined
       if (used) notKept = await this.keeper.keep(used, subject, plan.holder)
+      // A reload would lose the read that stands in, so the device needs the new one after all.
+      else if (fresh && !isStored) notKept = await this.keeper.store(fresh, subject, plan.holder)
       if (!isOvertaken || reads === MAX_READS) return { ...result, error: error ?? result.error ?? notKept }
     }
   }
@@ -125,7 +127,13 @@ class Reader {
     tx: Transaction,
     plan: Plan<Result>,
     fresh: KeptRead | undefined,
-  ): Promise<{ result: Result & ReadOutcome; subject: Subject; used?: KeptRead; isOvertaken: boolean }> {
+  ): Promise<{
+    result: Result & ReadOutcome
+    subject: Subject
+    used?: KeptRead
+    isStored: boolean
+    isOvertaken: boolean
+  }> {
     const subject = await plan.subjectOf(tx)
     const reads = await this.#choices(tx, subject, plan.holder, fresh)
     const readOf = ({ snapshot }: Projection): KeptRead | undefined =>
@@ -154,7 +162,8 @@ class Reader {
       result: { ...(await plan.show(tx, subject, projection)), source, readAt },
       subject,
       used,
-      isOvertaken: !!fresh && !used && tx.meta.settles !== fresh.settles,
+      isStored: !!fresh && !!read && !used && (await keysOfReads(tx.reads, read.key)).length > 0,
+      isOvertaken: !!fresh && !(used && projection.isCertain) && tx.meta.settles !== fresh.settles,
     }
   }
 

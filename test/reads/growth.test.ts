@@ -50,3 +50,15 @@ test('a write beside a list makes no more rows for the records that urlOf has ke
   }
   expect(await rowsMade(20)).toBe(await rowsMade(4))
 })
+
+test('a live list is not worked out again for each record that urlOf keeps', async () => {
+  const projections = async (count) => {
+    const { outbox, elapse, newReads } = jobsRig({}, count)
+    vi.clearAllMocks()
+    watch(liveReadList(outbox, jobs('', { pages: Infinity, urlOf: ({ id }) => job(id).url })))
+    await elapse(MINUTE)
+    expect(newReads()).toContain(job(count).url)
+    return vi.mocked(view.project).mock.calls.filter(([snapshot]) => snapshot.prefix).length
+  }
+  expect(await projections(20)).toBe(await projections(4))
+})

@@ -15,8 +15,8 @@ export const VIEW_BUGS = {
     scenario: on('notes'),
     rate: 'needless conflict',
     file: 'src/outbox/queue/chains.ts',
-    find: 'receipt.committedRevision ?? fallback',
-    replace: 'fallback',
+    find: 'after.committedRevision ?? revision',
+    replace: 'revision',
   },
   'chain-crosses-urls': {
     scenario: on('notes', { sharesLanes: true, revisions: 'record' }),

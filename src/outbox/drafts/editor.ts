@@ -17,9 +17,10 @@ import type { DraftState } from '../../core/types.js'
 import type { Draft } from '../api.js'
 import type { Awaitable } from '../options.js'
 import type { Ports } from '../ports.js'
+import { endOf } from '../queue/chains.js'
 import type { Transaction } from '../store/transaction.js'
 import { afterLoad, knownFrom } from './loading.js'
-import { endOf, onView, readDraft, saveDraft } from './records.js'
+import { onView, readDraft, saveDraft } from './records.js'
 import { RESEND_AFTER_MS, type SaveParts, submitDraft } from './save.js'
 
 /** What all the editors of one outbox share. */
@@ -199,7 +200,8 @@ async function rejectionUnder(
 
 /** The same value as its last save is a new write, once that save is over. */
 async function setAgain(tx: Transaction, draft: DraftRecord): Promise<DraftRecord> {
-  const end = draft.submitted?.revision === draft.revision && (await endOf(tx, draft.submitted.operationId))
-  const isOver = typeof end === 'object' && !isWithin(end.settledAt, RESEND_AFTER_MS, tx.time.wall)
+  if (draft.submitted?.revision !== draft.revision) return draft
+  const end = await endOf(tx, draft.submitted.operationId)
+  const isOver = end?.outcome && !isWithin(end.settledAt, RESEND_AFTER_MS, tx.time.wall)
   return isOver ? { ...draft, revision: draft.revision + 1 } : draft
 }

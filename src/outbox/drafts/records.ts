@@ -2,8 +2,9 @@ import { sharing } from '../../core/copy.js'
 import { draftOnView, emptyDraft, viewOfDraft } from '../../core/drafts.js'
 import { localIdsIn } from '../../core/ids.js'
 import { equal } from '../../core/json.js'
-import type { DraftRecord, ReceiptRecord } from '../../core/records.js'
+import type { DraftRecord } from '../../core/records.js'
 import { storedName } from '../ledger/local-ids.js'
+import { endOf } from '../queue/chains.js'
 import type { Transaction } from '../store/transaction.js'
 import { shownIn, type Views } from '../views/views.js'
 
@@ -40,19 +41,12 @@ export async function onView(
   if (!draft.revision && !draft.known) return draft
   // A loaded view counts only while the save that it showed stands. Else its text would look saved.
   const shows = draft.known?.entities[0]?.[1].shows
-  const end = shows && (await endOf(tx, shows))
-  const isUndone = typeof end === 'object' && end.outcome !== 'committed'
+  const outcome = shows && (await endOf(tx, shows))?.outcome
+  const isUndone = outcome && outcome !== 'committed'
   if (isUndone && !draft.clean) return draft
   // The server has nothing under a local id, so there the undone view cannot stand in for its data.
   const earlier = draft.knownBefore ?? (localIdsIn(draft.entityId).length ? undefined : draft.known)
   const snapshots = (isUndone ? [earlier] : [draft.known, draft.knownBefore]).filter((snapshot) => !!snapshot)
   const projection = await views.projectEntity(tx, draft.entityId, snapshots)
   return draftOnView(draft, viewOfDraft(draft, shownIn(projection, draft.entityId), projection.snapshot))
-}
-
-/** The receipt that ended an operation or its last replacement; else whether one of them is still queued. */
-export async function endOf(tx: Transaction, operationId: string): Promise<ReceiptRecord | boolean> {
-  const receipt = await tx.receipts.get(operationId)
-  if (receipt?.replacedBy) return endOf(tx, receipt.replacedBy)
-  return receipt ?? !!(await tx.operations.get(operationId))
 }

@@ -15,13 +15,14 @@ import { attemptOf } from '../../core/lanes.js'
 import type { Base, DraftRecord, DraftVersion } from '../../core/records.js'
 import { reviewFor } from '../../core/reviews.js'
 import type { DraftRequest } from '../api.js'
+import { endOf } from '../queue/chains.js'
 import { type Captured, capture, type Frozen, REQUEST_OPTIONS } from '../queue/freeze.js'
 import type { Queue } from '../queue/queue.js'
 import type { Settings } from '../settings.js'
 import type { Database } from '../store/database.js'
 import type { Transaction } from '../store/transaction.js'
 import type { Views } from '../views/views.js'
-import { endOf, onView, readDraft, saveDraft } from './records.js'
+import { onView, readDraft, saveDraft } from './records.js'
 
 /** The same value again this soon is still the same click. */
 export const RESEND_AFTER_MS = 2000

@@ -56,48 +56,33 @@ export interface EffectiveBase {
   after?: ReceiptRecord
 }
 
-/** The revision that an operation goes out with. */
+/** The revision that an operation goes out with. It looks past the operations that had no effect. */
 export async function effectiveBase(
   tx: Transaction,
   follower: Follower,
   queued?: Set<string>,
 ): Promise<EffectiveBase> {
-  const base = await followedBase(tx, follower, queued)
-  const beside = base.revision !== null && besideAfter(follower, base.after?.operationId ?? base.awaits)
-  return beside ? { ...base, revision: tokenOf({ beside }) } : base
+  const { follows, method } = follower
+  let revision = follower.baseRevision
+  const after = follows && !queued?.has(follows) ? await tx.receipts.get(follows) : undefined
+  if (after?.outcome === 'committed') {
+    if (after.method === 'DELETE' && method === 'PUT') revision = null
+    // What a POST gives may be the revision of something that it made.
+    else if (after.method !== 'POST' || method !== 'POST') revision = after.committedRevision ?? revision
+  } else if (after && (!after.edited || (await endOf(tx, after.operationId))?.outcome === 'cancelled'))
+    return effectiveBase(tx, { ...follower, follows: after.follows }, queued)
+  if (revision !== null && besideAfter(follower, follows)) revision = tokenOf(follower)
+  return { revision, after, awaits: after ? undefined : follows }
 }
 
-/** Walks past operations that had no effect. */
-async function followedBase(
+/** The receipt of an operation or its last replacement: empty while that is queued, and absent once pruned. */
+export async function endOf(
   tx: Transaction,
-  { baseRevision, follows, method }: Follower,
-  queued?: Set<string>,
-): Promise<EffectiveBase> {
-  while (follows) {
-    const receipt = queued?.has(follows) ? undefined : await tx.receipts.get(follows)
-    if (!receipt) return { revision: baseRevision, awaits: follows }
-    if (receipt.outcome === 'committed')
-      return { revision: revisionAfter(receipt, method, baseRevision), after: receipt }
-    if (receipt.edited && !(await isReplacementCancelled(tx, receipt)))
-      return { revision: baseRevision, after: receipt }
-    follows = receipt.follows
-  }
-  return { revision: baseRevision }
-}
-
-function revisionAfter(
-  receipt: ReceiptRecord,
-  method: string,
-  fallback: Base['baseRevision'],
-): Base['baseRevision'] {
-  // What a POST gives may be the revision of something that it made.
-  if (method === 'POST' && receipt.method === 'POST') return fallback
-  return receipt.method === 'DELETE' && method === 'PUT' ? null : (receipt.committedRevision ?? fallback)
-}
-
-async function isReplacementCancelled(tx: Transaction, { replacedBy }: ReceiptRecord): Promise<boolean> {
-  const replacement = replacedBy && (await tx.receipts.get(replacedBy))
-  return !!replacement && (replacement.outcome === 'cancelled' || isReplacementCancelled(tx, replacement))
+  operationId: string,
+): Promise<Partial<ReceiptRecord> | undefined> {
+  const receipt = await tx.receipts.get(operationId)
+  if (receipt?.replacedBy) return endOf(tx, receipt.replacedBy)
+  return receipt ?? ((await tx.operations.get(operationId)) && {})
 }
 
 /** The value that an edit began from, as far as one save tells. With that as the base, an undo counts as an edit. */
@@ -115,17 +100,17 @@ function valueAfter(before: unknown, save: ReceiptRecord | undefined): unknown {
 /** The same through a chain of patches, as a merge needs it. Gives nothing if the ledger no longer has them all. */
 export async function wholeBaseValue(
   tx: Transaction,
-  operation: OperationRecord,
+  save: Follower,
   baseValue: string | undefined,
+  depth = 0,
 ): Promise<unknown> {
-  const saves: ReceiptRecord[] = []
-  for (let next: Follower | undefined = operation; next; ) {
-    const { after, awaits }: EffectiveBase = await effectiveBase(tx, next)
-    if (awaits || saves.length >= MAX_CHAIN) return
-    if (after) saves.unshift(after)
-    next = after?.method === 'PATCH' ? after : undefined
-  }
-  return saves.reduce(valueAfter, parseJson(baseValue))
+  const { after, awaits } = await effectiveBase(tx, save)
+  if (awaits || depth >= MAX_CHAIN) return
+  const isPatch = after?.method === 'PATCH'
+  return valueAfter(
+    isPatch ? await wholeBaseValue(tx, after, baseValue, depth + 1) : parseJson(baseValue),
+    after,
+  )
 }
 
 /** The saves behind a lane's first operation that were each made on top of the one before, while `fits` holds. */
@@ -151,16 +136,14 @@ export async function chainBehind(
 }
 
 /** The whole-value saves that share the conflict of a lane's first operation. The review is about the last. */
-export function savesInConflict(
+export async function savesInConflict(
   tx: Transaction,
   first: OperationRecord,
   review: Review,
 ): Promise<OperationRecord[]> {
   const isWhole = (save: OperationRecord): boolean =>
     save.method === 'PUT' && save.url === first.url && !save.creates
-  return review.reason === 'conflict' && isWhole(first)
-    ? chainBehind(tx, first, isWhole)
-    : Promise.resolve([])
+  return review.reason === 'conflict' && isWhole(first) ? chainBehind(tx, first, isWhole) : []
 }
 
 /** Saves that left in one batch may each have taken effect, whatever the first of them met later. */

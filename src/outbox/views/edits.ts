@@ -30,9 +30,11 @@ export async function editsOf(
     }
     const { revision, awaits, after } = await effectiveBase(tx, operation, queued)
     const unnamed = after && after.committedRevision !== revision ? after.operationId : undefined
+    // The network may have sent a copy that took effect, so no refusal shows that data lacks a "+1".
+    const isLacked = review && isRefusal(review) && typeof operation.effect !== 'object'
     edits.push({
       ...editOf(operation, payload, mutations),
-      sent: review && isRefusal(review) ? undefined : attempt?.first,
+      sent: isLacked ? undefined : attempt?.first,
       isHeldUp: !!review || isStuck(attempt),
       base: revision,
       madeOn: awaits && queued.has(awaits) ? awaits : unnamed,

@@ -1,6 +1,6 @@
 import { tokenOf } from '../../core/bases.js'
 import { committedEdits, type Edit, type Mutations } from '../../core/edits.js'
-import { demandKnown } from '../../core/errors.js'
+import { demandKnown, ignore } from '../../core/errors.js'
 import { isObject } from '../../core/json.js'
 import { remember } from '../../core/memory.js'
 import type { Known, Snapshot } from '../../core/records.js'
@@ -30,6 +30,7 @@ export class Views {
   readonly #parts: ViewParts
   /** For each view, the data that the app gave it lately, with the one that it stands on first. */
   readonly #given = new Map<string, Snapshot[]>()
+  #clockShift = 0
 
   constructor(parts: ViewParts) {
     this.#parts = parts
@@ -60,6 +61,9 @@ export class Views {
     data: Pick<Snapshot, 'entities' | 'fetchedAt'>,
     projectOn: (newestFirst: Snapshot[]) => Promise<Projection>,
   ): Promise<Projection> {
+    // After the clock was set back, store time stands still until a write records that, and so no data would age.
+    if (this.#clockShift !== tx.meta.clockShift) this.#parts.database.writeIfRoom(ignore).catch(ignore)
+    this.#clockShift = tx.meta.clockShift
     const keepFirst = (first: Snapshot): Snapshot[] => {
       const others = (this.#given.get(key) ?? []).filter(({ entities }) => entities !== first.entities)
       remember(this.#given, key, [first, ...others].slice(0, SNAPSHOTS_KEPT))

@@ -33,6 +33,7 @@ export function expectList(
       world.fail('views', `${subject} shows the item of w${create.id} ${shown.length} times`)
     if (shown.length > rows) {
       world.count('new row beside its record')
+      world.log?.(`BESIDE ${subject} shows w${create.id} beside its record`)
       return []
     }
 
