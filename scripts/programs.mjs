@@ -91,6 +91,16 @@ export const PROGRAMS = {
     folders: () => ['/usr/bin'],
     isComplete: (path) => spawnSync(path, ['-c', 'import django, rest_framework']).status === 0,
   },
+  rails: {
+    title: 'Ruby with Rails, SQLite and Puma',
+    setting: 'HOLDPOST_RUBY',
+    commands: ['ruby'],
+    // The package `rails` also brings webpack, which installs only beside Debian's own Node.
+    debian: ['ruby-railties', 'ruby-activerecord', 'ruby-sqlite3', 'puma'],
+    folders: () => ['/usr/bin'],
+    isComplete: (path) =>
+      spawnSync(path, ['-e', '%w[railties activerecord sqlite3 puma].each { gem _1 }']).status === 0,
+  },
 }
 
 export function findOnPath(commands, otherFolders = [], isComplete = () => true) {
