@@ -84,12 +84,13 @@ export const PROGRAMS = {
     isComplete: (path) => String(spawnSync(path, ['-m']).stdout).includes('pdo_sqlite'),
   },
   django: {
-    title: 'Python with Django and its REST framework',
+    title: 'Python with Django, its REST framework, psycopg2 and Gunicorn',
     setting: 'HOLDPOST_PYTHON',
     commands: ['python3'],
-    debian: ['python3-django', 'python3-djangorestframework'],
+    debian: ['python3-django', 'python3-djangorestframework', 'python3-psycopg2', 'python3-gunicorn'],
     folders: () => ['/usr/bin'],
-    isComplete: (path) => spawnSync(path, ['-c', 'import django, rest_framework']).status === 0,
+    isComplete: (path) =>
+      spawnSync(path, ['-c', 'import django, rest_framework, psycopg2, gunicorn']).status === 0,
   },
   rails: {
     title: 'Ruby with Rails, SQLite and Puma',
