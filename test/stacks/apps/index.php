@@ -35,6 +35,14 @@ if ($path === '/login') {
 }
 if (!isset($_SESSION['user'])) exit(header('Location: /login'));
 
+if ($path === '/api/me') answer(200, ['id' => $_SESSION['user']]);
+if ($path === '/api/photos') {
+    if ($method !== 'POST') answer(405, ['error' => 'Only POST is allowed.']);
+    ['name' => $name, 'tmp_name' => $file] = $_FILES['file'];
+    $insert = 'INSERT INTO photos (note, name, sha256) VALUES (?, ?, ?) RETURNING id';
+    answer(201, commit($insert, $_POST['note'], $name, hash_file('sha256', $file)));
+}
+
 $body = json_decode(file_get_contents('php://input'), true);
 if ($path === '/api/notes') {
     if ($method !== 'POST') answer(405, ['error' => 'Only POST is allowed.']);

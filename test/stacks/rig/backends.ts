@@ -11,6 +11,21 @@ export async function startExpress(folder: string, keyStore = ''): Promise<Runni
   return { port, database, backend: await startProgram(folder, port, process.execPath, args) }
 }
 
+let ruby: string
+
+export async function startRails(folder: string): Promise<RunningStack> {
+  ruby ??= requireProgram('rails')
+  const database = createDatabase(folder)
+  database.connection.exec('CREATE TABLE sessions (id INTEGER PRIMARY KEY AUTOINCREMENT, user TEXT)')
+  const endSessions = () => void database.connection.exec('DELETE FROM sessions')
+  const port = await freePort()
+  return {
+    port,
+    database: { ...database, endSessions },
+    backend: await startProgram(folder, port, ruby, [appFile('rails.rb'), String(port)]),
+  }
+}
+
 let python: string
 
 export async function startDjango(folder: string, views: string): Promise<RunningStack> {

@@ -19,7 +19,7 @@ const TEXT = 'All is well. '.repeat(100).trim()
 
 export const noteTitled = (title: string) => ({ title, text: TEXT })
 
-async function makeStackFolder(): Promise<string> {
+export async function makeStackFolder(): Promise<string> {
   const folder = await makeScratchFolder('stack')
   onTestFinished(() => removeFolder(folder))
   // Apache's workers are never root.

@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { requireProgram } from '../../../scripts/programs.mjs'
 import { freePort, startProgram } from './program.js'
 
-const configuration = (port: number, upstreamPort: number) => `
+const configuration = (port: number, lines: string) => `
   daemon off;
   master_process off;
   pid nginx.pid;
@@ -15,14 +15,18 @@ const configuration = (port: number, upstreamPort: number) => `
     gzip_types application/json;
     server {
       listen 127.0.0.1:${port};
-      location / { proxy_pass http://127.0.0.1:${upstreamPort}; }
+      ${lines}
     }
   }`
 
-/** With gzip, and otherwise its defaults. Gives its port. */
-export async function startNginx(folder: string, upstreamPort: number): Promise<number> {
+/** With gzip, the `lines` of its server block, and otherwise its defaults. Gives its port. */
+export async function startNginx(
+  folder: string,
+  upstreamPort: number,
+  lines = `location / { proxy_pass http://127.0.0.1:${upstreamPort}; }`,
+): Promise<number> {
   const port = await freePort()
-  await writeFile(join(folder, 'nginx.conf'), configuration(port, upstreamPort))
+  await writeFile(join(folder, 'nginx.conf'), configuration(port, lines))
   await startProgram(folder, port, requireProgram('nginx'), [
     '-p',
     folder,

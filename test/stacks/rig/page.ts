@@ -4,6 +4,8 @@ import { renewToken } from './renew-token.js'
 import { currentUser, rememberUser } from './session.js'
 
 function csrfHeader(): Record<string, string> {
+  const railsToken = /CSRF-TOKEN=([^;]+)/.exec(document.cookie)?.[1]
+  if (railsToken) return { 'X-CSRF-Token': decodeURIComponent(railsToken) }
   const token = /csrftoken=(\w+)/.exec(document.cookie)?.[1]
   return token ? { 'X-CSRFToken': token } : {}
 }
@@ -13,6 +15,7 @@ Object.assign(window, {
   readEntity,
   readList,
   liveReadList,
+  rememberUser,
 
   start({ renewsTokens, ...options }) {
     if (renewsTokens) options.beforeSend = renewToken
@@ -20,11 +23,11 @@ Object.assign(window, {
     Object.assign(window, { outbox })
   },
 
-  async signIn() {
+  async signIn(user = 'ann') {
     await fetch('/login')
     const body = new URLSearchParams({ username: 'ann', password: 'secret' })
     await fetch('/login', { method: 'POST', headers: csrfHeader(), body })
-    await rememberUser('ann')
+    await rememberUser(user)
   },
 
   /** A request that Holdpost knows nothing of, as from another device. */

@@ -7,7 +7,7 @@ import { listen } from '../../support/serve.js'
 import { until } from '../../support/until.js'
 
 export interface Program {
-  stop(): Promise<void>
+  stop(signal?: NodeJS.Signals): Promise<void>
   /** Waits for the process to end, and starts it again on the same port. */
   startAgain(): Promise<void>
 }
@@ -37,12 +37,12 @@ export async function startProgram(folder: string, port: number, command: string
     const exited = once(child, 'exit')
     const kill = () => child.kill()
     process.once('exit', kill)
-    async function stop() {
+    async function stop(signal?: NodeJS.Signals) {
       process.off('exit', kill)
-      kill()
+      child.kill(signal)
       await exited
     }
-    onTestFinished(stop)
+    onTestFinished(() => stop())
     await until(() => {
       if (child.exitCode !== null) throw new Error(`${command} ended while starting:\n${log}`)
       return isListening(port)
@@ -52,7 +52,7 @@ export async function startProgram(folder: string, port: number, command: string
 
   let running = await start()
   return {
-    stop: () => running.stop(),
+    stop: (signal?: NodeJS.Signals) => running.stop(signal),
     async startAgain() {
       await running.exited
       running = await start()

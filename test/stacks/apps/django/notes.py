@@ -37,6 +37,17 @@ class Note(models.Model):
         after_commit()
 
 
+class Photo(models.Model):
+    note = models.IntegerField()
+    name = models.TextField()
+    sha256 = models.TextField()
+
+    class Meta:
+        app_label = "notes"
+        db_table = "photos"
+        managed = False
+
+
 def etag_of(request, pk, **_):
     note = Note.objects.filter(pk=pk).first()
     return note and str(note.version)

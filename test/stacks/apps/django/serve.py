@@ -1,5 +1,10 @@
-"""Serves the URLs of one module beside this file: serve.py PORT MODULE."""
+"""Serves the URLs of one module beside this file: serve.py PORT MODULE.
+
+The working folder may hold more modules, and a settings.py that changes the settings below.
+"""
+import os
 import sys
+from pathlib import Path
 
 import django
 from django.conf import settings
@@ -12,7 +17,7 @@ TEMPLATES = {
     "new.html": FORM % ("New note", "/api/form", '<input name="title"><button>Save</button>'),
 }
 
-settings.configure(
+values = dict(
     SECRET_KEY="for tests",
     ALLOWED_HOSTS=["127.0.0.1"],
     ROOT_URLCONF=urls,
@@ -47,11 +52,18 @@ settings.configure(
     ],
     REST_FRAMEWORK={"DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"]},
 )
+sys.path.append(os.getcwd())
+if Path("settings.py").exists():
+    exec(Path("settings.py").read_text(), {}, values)
+settings.configure(**values)
 django.setup()
 
 from django.contrib.auth.models import User
 
+for models in Path().glob("*/models.py"):
+    call_command("makemigrations", models.parent.name, verbosity=0)
 call_command("migrate", verbosity=0)
 if not User.objects.exists():
-    User.objects.create_user("ann", password="secret")
+    for name in ("ann", "bob"):
+        User.objects.create_user(name, password="secret")
 call_command("runserver", f"127.0.0.1:{port}", use_reloader=False)
