@@ -28,7 +28,8 @@ function copy(value: unknown, depth: number): unknown {
   }
   if (value instanceof Map) return new Map(copy([...value], depth + 1) as [unknown, unknown][])
   if (value instanceof Set) return new Set(copy([...value], depth + 1) as unknown[])
-  return structuredClone(value)
+  // A Blob cannot change, and Node 20's clone of a File loses its name.
+  return value instanceof Blob ? value : structuredClone(value)
 }
 
 /** The same value, made of the parts of `other` wherever they are identical. The store then holds those once. */

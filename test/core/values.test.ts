@@ -69,6 +69,11 @@ describe('a copy for a draft', () => {
     expect(copy.date).not.toBe(value.date)
   })
 
+  test('keeps the name of a file', () => {
+    const { photo } = copyOfValue({ photo: new File(['a'], 'roof.jpg') })
+    expect(photo.name).toBe('roof.jpg')
+  })
+
   test.each([
     [undefined, 'needs a value'],
     [{ a() {} }, 'cannot be stored'],
