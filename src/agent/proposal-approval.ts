@@ -21,7 +21,7 @@ const OVERLAP = 'You have changed this since it was proposed.'
 
 export interface Approval {
   write: Frozen
-  /** The person has to choose between the write and this. */
+  /** The person's own version, if they have to choose between that and the write. */
   yours?: Pick<Review, 'theirs' | 'theirsRevision'>
   /** The unsaved typing with the write's change in it. */
   typed?: unknown
@@ -36,7 +36,10 @@ export async function editedWrite(
   return { ...write, ...edited, payload: { ...write.payload, ...edited.payload } }
 }
 
-/** Hashing and the app's `mergeText` cannot wait inside a transaction, so this comes before it. */
+/**
+ * Merges a proposal with the person's changes. It runs before the transaction, which cannot wait for a hash
+ * or for `mergeText`.
+ */
 export async function planApproval(
   extension: OutboxExtension,
   proposed: Frozen,

@@ -6,7 +6,7 @@ const KEY_LIFE_MS = 365 * 86_400_000
 // More than the one key that a call adds, so old keys cannot pile up.
 const PRUNED_PER_CALL = 20
 
-/** Empty where an older release took the answer. */
+/** How a proposal was answered. Both fields are absent if an older release stored the answer. */
 export type Answered = Partial<Pick<ReceiptRecord, 'outcome' | 'replacedBy'>>
 
 interface KeyRecord extends Answered {

@@ -4,8 +4,8 @@ import { applyPatch, equal, field, isMergePatch, isObject, keysOf, objectFrom } 
 import type { OutboxOptions } from '../outbox/options.js'
 import type { Frozen } from '../outbox/queue/freeze.js'
 
-export interface Merged {
-  /** Both changes. Where they overlap, the proposed one. */
+interface Merged {
+  /** The value with the proposal's changes and the person's. Where they overlap, the proposal's stands. */
   value: unknown
   overlaps: boolean
 }

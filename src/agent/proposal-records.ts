@@ -7,13 +7,13 @@ import { noteAnswer } from './proposal-keys.js'
 
 /** A frozen write that no person has confirmed. It is outside the queue, and holds no lane. */
 export interface ProposalRecord {
-  /** It has the shape and the order of an operation's id, so that its answer takes its place in the ledger. */
+  /** A proposal's id sorts as an operation's does, so that its answer has a place in the ledger. */
   proposalId: string
   proposedAt: number
   frozen: Frozen
 }
 
-/** Those of its parents that are an operation, a receipt or another proposal. */
+/** The ids in a write's `dependsOn` that name an operation, a receipt or another proposal. */
 export async function knownParents(tx: Transaction, { dependsOn = [] }: Frozen): Promise<string[]> {
   const known: string[] = []
   for (const id of dependsOn)

@@ -22,7 +22,7 @@ export interface Standing {
   /** The base with the person's later saves, and what a save of that takes as its `baseRevision`. */
   saved: unknown
   savedRevision?: string | null
-  /** The operations of those saves. */
+  /** The operations of the person's later saves. */
   saveIds: string[]
   /** The record's draft, if it has typing that is not saved. */
   draft?: DraftRecord
@@ -30,7 +30,10 @@ export interface Standing {
   isDeleted: boolean
 }
 
-/** The edits that came after a base: those behind the last that it shows, else from the first that must be later. */
+/**
+ * The edits that a base lacks: all behind the last edit that it shows, or else all from the first that must
+ * be later than it.
+ */
 function editsAfter(base: Known, edits: Edit[], proposalId: string, proposedAt: number): Edit[] {
   const isAt = (revision?: string | null): boolean =>
     !!revision && !!base.revision && sameRevision(revision, base.revision)

@@ -33,7 +33,7 @@ export interface Proposal extends Labels {
   result?: unknown
   /** The person has saved, deleted or typed in the record on this device since the agent read it. */
   outdated: boolean
-  /** It is outdated because they have deleted the record. */
+  /** The proposal is outdated because the person has deleted the record. */
   recordDeleted: boolean
 }
 
@@ -93,7 +93,7 @@ function describeProposal(
   return { proposalId, proposedAt, ...request, baseValue, result, outdated, recordDeleted }
 }
 
-/** The proposal; or, once it is answered, what the ledger or its key says of that. */
+/** An open proposal, or else how it was answered, by its receipt or its key. */
 async function findProposal(tx: Transaction, proposalId: string): Promise<ProposalRecord | Answered> {
   demand(isName(proposalId), 'proposalId must be a string')
   const open = await tx.extras.get<ProposalRecord>(['proposal', proposalId])

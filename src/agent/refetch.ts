@@ -22,10 +22,10 @@ export interface AnswerReceipt extends ReceiptRecord {
 
 export interface Refetch {
   receipt: AnswerReceipt
-  /** Where the server may have it, the likeliest first. */
+  /** Where the server may have the answer, the likeliest URL first. */
   urls: string[]
   headers: Record<string, string>
-  /** How many bytes of the stream are kept. With 0, what the receipt holds makes way. */
+  /** How many bytes of the stream are kept. With 0, the new stream replaces the receipt's body. */
   size: number
   /** What to add to the stream, or nothing if the reply is not the answer. */
   restOf(body: ReadableStream<Uint8Array>, reply: Reply, url: string): ReadableStream<Uint8Array> | undefined
@@ -94,7 +94,7 @@ async function reopen(
   return true
 }
 
-/** One try. Unless it gives a setback, the receipt has changed: it streams again, or is final. */
+/** Asks the server for the answer once. Without a setback, the receipt has changed: it streams again, or is final. */
 export async function refetchOnce(outbox: Outbox, refetch: Refetch): Promise<Setback | undefined> {
   const { reading, queue, streams, instanceId, ports } = extensionOf(outbox)
   const { receipt, urls, headers } = refetch

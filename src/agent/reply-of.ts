@@ -28,15 +28,15 @@ export async function replyOf(
     throw new HoldpostError('not_delivered', `The write ended as ${outcome}, with no answer from the server`)
   if (response.bodyOmitted) throw new HoldpostError('too_large', 'The answer was too large to be kept')
   if (!response.stream) return responseFrom(response, url)
-  if (isStoredReply(response)) {
+  if (pointsToAnswer(response)) {
     await refetchReply(outbox, receipt.operationId, options.signal ?? new AbortController().signal)
     response = (await outbox.receipt(receipt.operationId))?.response ?? response
   }
   return responseFrom({ ...response, live: streamOf(outbox, receipt.operationId, response) }, url)
 }
 
-/** The first answer was lost, and the server has sent a note of where it is. */
-function isStoredReply(reply: Reply | undefined): boolean {
+/** Whether a replayed reply only says where the answer is, as a server's does once the first stream was lost. */
+function pointsToAnswer(reply: Reply | undefined): boolean {
   return reply?.headers['idempotent-replayed'] === 'true' && /^application\/json$|^$/.test(mediaTypeOf(reply))
 }
 
@@ -55,7 +55,7 @@ function streamOf(outbox: Outbox, operationId: string, reply: Reply): ReadableSt
         return value ? controller.enqueue(value) : controller.close()
       } catch (error) {
         if (isLastTry || (error as HoldpostError).code !== 'stream_cut') throw error
-        // Another tab may have mended it meanwhile, so the stream is read once more in any case.
+        // Another tab may have fetched the rest meanwhile, so the stream is read once more in any case.
         isLastTry = !(await refetchReply(outbox, operationId, leaving.signal))
       }
     }
@@ -73,20 +73,20 @@ async function refetchReply(outbox: Outbox, operationId: string, signal: AbortSi
     Promise.all([tx.receipts.get(operationId), readStream(tx, operationId, 0)]),
   )
   const url = receipt && mayRefetch(receipt) && locationOf(receipt)
-  const isNote = isStoredReply(receipt?.response)
-  if (!url || !(isNote || state === 'cut')) return false
-  const kept = new Uint8Array(isNote ? new ArrayBuffer(0) : bytes)
+  const isPointer = pointsToAnswer(receipt?.response)
+  if (!url || !(isPointer || state === 'cut')) return false
+  const kept = new Uint8Array(isPointer ? new ArrayBuffer(0) : bytes)
   const type = mediaTypeOf(receipt.response)
   const reopened: AnswerReceipt = { ...receipt, refetches: ((receipt as AnswerReceipt).refetches ?? 0) + 1 }
   // A `Location` may as well name the record that the write made, which is no answer.
   const isAnswer = (reply: Reply): boolean =>
-    isNote ? !/^application\/json$|html|^$/.test(mediaTypeOf(reply)) : mediaTypeOf(reply) === type
+    isPointer ? !/^application\/json$|html|^$/.test(mediaTypeOf(reply)) : mediaTypeOf(reply) === type
   return refetchPatiently(
     outbox,
     {
       receipt,
       urls: [url],
-      headers: { accept: isNote ? '*/*' : type || '*/*' },
+      headers: { accept: isPointer ? '*/*' : type || '*/*' },
       size: kept.length,
       restOf: (body, reply) =>
         isAnswer(reply) ? body.pipeThrough(after(kept, () => giveUp(outbox, reopened))) : undefined,

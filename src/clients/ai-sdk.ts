@@ -19,7 +19,7 @@ export interface ChatTransportOptions<Message extends UIMessage = UIMessage> {
   /** More fields for the request's JSON, and its headers. Credentials come from the outbox's `headers` option. */
   body?: object | (() => Awaitable<object>)
   headers?: HeadersInit | (() => Awaitable<HeadersInit>)
-  /** As in the SDK. It is called when the message leaves, with the history as it is then. */
+  /** Works as the SDK's option does, but is called when the message leaves, with the history as it is then. */
   prepareSendMessagesRequest?: PrepareSendMessagesRequest<Message>
 }
 

@@ -10,7 +10,7 @@ export type Fetch = (input: RequestInfo | URL, init?: RequestInit) => Promise<Re
 /** How one call of a client is delivered. */
 export interface CallOptions
   extends Pick<WriteOptions, 'creates' | 'dependsOn' | 'safeToRepeat' | 'expiresAt'> {
-  /** Its lane. Without one, all calls share a lane, and so arrive in the order in which they were made. */
+  /** The call's lane. Without one, all calls share a lane, and so arrive in the order in which they were made. */
   entityId?: string
   /** The app's own JSON. `name` is the call's name, unless this gives another. */
   meta?: Record<string, unknown>
@@ -19,17 +19,17 @@ export interface CallOptions
 /** Says how a write is stored, or with `false` that it is not. */
 export type Covers<Call> = (call: Call) => Awaitable<boolean | CallOptions | undefined>
 
-export interface Outgoing {
+export interface ClientRequest {
   url: string
   init: RequestInit
 }
 
-interface Write<Call> extends Outgoing {
+interface Write<Call> extends ClientRequest {
   call: Call
   /** What the app said of this one call. */
   options?: unknown
   /** Makes the request and its options final, once all earlier calls are stored. */
-  prepare?(options: CallOptions): Promise<Outgoing & { options: CallOptions }>
+  prepare?(options: CallOptions): Promise<ClientRequest & { options: CallOptions }>
 }
 
 const CALL_OPTIONS = ['creates', 'dependsOn', 'safeToRepeat', 'expiresAt', 'entityId', 'meta']

@@ -6,7 +6,7 @@ export interface Backoff {
 // A wrong date from a server must not park a write for years.
 const MAX_RETRY_AFTER_MS = 86_400_000
 
-/** From half of the doubled delay up to all of it, so that devices spread out but never hammer. */
+/** A delay that doubles with each failure. Jitter takes off up to half, so that devices spread out but never hammer. */
 export function backoffMs(failures: number, { initialMs, maxMs }: Backoff, random: number): number {
   return Math.ceil((Math.min(maxMs, initialMs * 2 ** (failures - 1)) * (1 + random)) / 2)
 }
@@ -20,7 +20,7 @@ export function retryAfterMs(headers: Record<string, string>, now: number): numb
   return Math.min(Math.max(delay || 0, 0), MAX_RETRY_AFTER_MS)
 }
 
-/** By a wall clock, which may have been set either way. */
+/** Whether `since` is less than `spanMs` from `now`, either way, since a wall clock may have been set back. */
 export function isWithin(since: number | undefined, spanMs: number, now: number): boolean {
   return since !== undefined && Math.abs(now - since) < spanMs
 }

@@ -6,13 +6,13 @@ const BLANK = '[secret]'
 const CREDENTIAL =
   /(token|secret|jwt|signature|credentials?|authorization|cookie|(api|access|private|secret)[-_]?key|session[-_]?(id|key))]?$|^sig$/i
 const JWT = /\beyJ[\w-]+\.[\w-]+\.[\w-]*/g
-/** In a form, or in a URL's query or fragment. */
+/** A parameter of a form, or of a URL's query or fragment. */
 const PARAMETER = /(^|[?&#])([^\s=?&#"]{1,200})=([^&#\n]+)/g
 /** GraphQL's `password: $p` says what the variable `p` holds. */
 const ARGUMENT = /\b(\w{1,64})\s*:\s*\$(\w+)/g
 /** The answer to a secret may hold a token under any name, and a short secret can be guessed from its hash. */
 const TELLTALES = ['response', 'payloadHash']
-/** These hold the server's words, in which a field's error reads `password: …`. */
+/** The fields that hold the server's words, in which a field's error reads `password: …`. */
 const SERVER_WORDS = ['explanation', 'lastError', 'conflictReason']
 const FIELD_ERROR = /(\w{1,64}): /g
 
@@ -52,7 +52,7 @@ function namesSecret(words: string, context: Context): boolean {
   return [...words.matchAll(FIELD_ERROR)].some(([, name = '']) => isBlanked(name, words, context))
 }
 
-/** For the secrets whose own name does not give them away. */
+/** Blanks the secrets whose own name does not give them away, such as `{ name: 'password', value }`. */
 function blankByNeighbours(object: JsonObject, context: Context): JsonObject {
   const { query, variables } = object
   if ([object.id, object.name, object.type].includes('password')) return { ...object, value: BLANK }

@@ -14,7 +14,7 @@ export function copyOfValue<Value>(value: Value): Value {
   }
 }
 
-// It runs for every keystroke. A spread is several times as quick as building an object from entries.
+// `copy` runs for every keystroke, and a spread is several times as quick as building an object from entries.
 function copy(value: unknown, depth: number): unknown {
   if (typeof value !== 'object' || !value)
     return typeof value === 'function' || typeof value === 'symbol' ? structuredClone(value) : value
@@ -32,7 +32,7 @@ function copy(value: unknown, depth: number): unknown {
   return value instanceof Blob ? value : structuredClone(value)
 }
 
-/** The same value, made of the parts of `other` wherever they are identical. The store then holds those once. */
+/** `value`, rebuilt from the parts of `other` wherever they are identical, so that the store holds those parts once. */
 export function sharing(value: unknown, other: unknown): unknown {
   if (value === other || typeof value !== 'object') return value
   if (Array.isArray(value) ? !Array.isArray(other) : !isPlainObject(value) || !isPlainObject(other))

@@ -105,7 +105,10 @@ function resultsIn(data: unknown): [string, unknown][] {
   return keysOf(data).flatMap((key) => (key === '__typename' ? [] : [[key, field(data, key)]]))
 }
 
-/** '' where the request does not plainly show it, as for a persisted document. */
+/**
+ * The name of a mutation's first field, or '' where the request does not plainly show it, as with a persisted
+ * document.
+ */
 function firstFieldOf(request: unknown): string {
   const query = String(field(request, 'query'))
   const name = field(request, 'operationName')
@@ -152,10 +155,10 @@ function matchedNoRow({ headers, body }: Reply): boolean {
 
 const RULES: Record<Dialect, Rules> = { graphql, trpc, postgrest }
 
-// Spelled out, so that a bundle which judges no reply can drop the rules.
+// The names are spelled out, so that a bundle which judges no reply can drop `RULES`.
 export const DIALECTS: Dialect[] = ['graphql', 'trpc', 'postgrest']
 
-/** `usual` is what the reply would mean from any server. */
+/** What a reply means in a dialect. `usual` is what it would mean from any server. */
 export function answerInDialect<Usual extends string>(
   dialect: Dialect,
   reply: Reply,

@@ -2,7 +2,7 @@
 export class Emitter<Value = void> {
   readonly #listeners = new Set<(value: Value) => void>()
 
-  /** Gives the function that stops listening. */
+  /** Adds a listener, and gives the function that removes it. */
   listen(listener: (value: Value) => void): () => void {
     this.#listeners.add(listener)
     return () => this.#listeners.delete(listener)

@@ -76,7 +76,10 @@ function mapQueryValue(value: string, lookup: IdLookup): string {
   })
 }
 
-/** Works on the text, since parsing JSON and writing it again would round large numbers. */
+/**
+ * Replaces the local ids in a body. It works on the text, since parsing JSON and writing it again would round
+ * large numbers.
+ */
 export function mapText(format: BodyFormat | undefined, text: string, lookup: IdLookup): string {
   if (!text.includes(LOCAL_PREFIX)) return text
   if (format === 'form') return replaceEncoded(text, FIELD_VALUE, lookup)

@@ -1,8 +1,8 @@
 import { applyPatch, equal, field, isObject, keysOf, objectFrom } from './json.js'
 
-export type TextMerger = (base: string, mine: string, theirs: string) => string | undefined
+type TextMerger = (base: string, mine: string, theirs: string) => string | undefined
 
-/** Three-way, by field. Arrays are single values. Gives `undefined` when the edits overlap. */
+/** Merges three ways, by field. Arrays are single values. Gives `undefined` when the edits overlap. */
 export function mergeValues(base: unknown, mine: unknown, theirs: unknown, mergeText?: TextMerger): unknown {
   let overlaps = false
   function merge(...sides: unknown[]): unknown {

@@ -4,7 +4,7 @@ const CR = 13
 const AFTER_NAME = '"\r\n\r\n'
 
 /** A multipart field as far as the end of its first line. `start` and `end` place that line in the body. */
-export interface MultipartField {
+interface MultipartField {
   name: string
   value: string
   start: number

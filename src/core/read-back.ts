@@ -6,7 +6,7 @@ export const SERVER_FIELDS =
     ' ',
   )
 
-/** Those of the server's fields that a write left as they were. Without a base, any that it holds may be its edit. */
+/** The server's fields that a write left as they were. Without a base, any field that the write holds may be its edit. */
 export function ignoredFields(serverFields: string[], base: unknown, mine: unknown): string[] {
   return serverFields.filter(
     (name) => field(mine, name) === undefined || equal(field(base, name), field(mine, name)),

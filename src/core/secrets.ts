@@ -26,7 +26,7 @@ export function provesUser(headers: Record<string, string>): boolean {
   )
 }
 
-// These two are tested on what `wordsIn` gives.
+// `SECRET_FIELD` and `SIGN_IN` are tested on what `wordsIn` gives.
 const SECRET_FIELD =
   /pass(word|wd|phrase|code)|\b(pwd|pw|[th]?otp)\b|(^|(user|login|new|old|current) )pass$|one time (code|token)|(verif\w+|confirm\w*|security|sms|mfa|2 ?fa|factor|auth\w*|login|recovery|backup) code|refresh token|client secret/
 const SIGN_IN =
@@ -34,7 +34,7 @@ const SIGN_IN =
 // `mapPin` and `productCode` are ordinary fields. A form or XML may put a prefix before a name: `user[pin]`.
 const WHOLE_NAME = /(?:^|[[.:])(?:(pin)|code|token)]?$/i
 
-// Each takes a name and the start of its value. JSON may stand escaped inside a JSON string.
+// The `IN_` patterns capture a field's name and the start of its value. JSON may stand escaped inside a JSON string.
 const IN_JSON = /"([^"\\]{1,64})\\{0,3}"\s*:\s*(?:\\{0,3}"|(?=\d))([^"]{1,9})/g
 const IN_GRAPHQL = /\b(\w{1,64})\s*:\s*\\?"([^"]{1,9})/g
 const IN_XML = /<([\w:-]{1,64})>([^<]{1,9})/g
@@ -99,7 +99,7 @@ export function secretFieldIn(
   }
 }
 
-/** For the failure of a call that went straight to the network. It stays the TypeError that `fetch` gives. */
+/** Adds to the failure of a `fetch` why the call was not stored. The error stays the TypeError that `fetch` gives. */
 export function failAsUnstored(secretField: string): (error: Error) => never {
   return (error) => {
     if (error?.name !== 'TypeError') throw error

@@ -36,7 +36,7 @@ export interface Labels {
   /** The `version` option of the outbox that made the request. */
   version?: string | number
   meta?: unknown
-  /** Where it began as a proposal: which one, and the person's answer. */
+  /** For a write that began as a proposal: which one, and the person's answer. */
   proposal?: { proposalId: string; proposedAt: number; answer: ProposalAnswer }
 }
 
@@ -134,25 +134,28 @@ export interface Operation extends Labels {
   creates?: string
   /** The unsettled operations that it waits for: those that it names, and those that create the ids that it uses. */
   dependsOn?: string[]
-  /** It uses a local id whose create has failed or gave no id, so it cannot go as it is. */
+  /** The operation uses a local id whose create has failed or gave no id, so it cannot go as it is. */
   lacksId?: boolean
   retryCount: number
   nextAttemptAt: number
   lastError?: string
-  /** The same as a code, without the server's words. */
+  /** `lastError` as a code, without the server's words. */
   lastFailure?: { cause: FailureCause; status?: number }
   status: 'pending' | 'sending' | 'needs_review'
-  /** It has failed for five minutes on a live link, or waits for an id that nothing creates. It goes on trying. */
+  /**
+   * The operation has failed for five minutes on a live link, or waits for an id that nothing creates. It
+   * goes on trying.
+   */
   stuck: boolean
   mayHaveBeenSent: boolean
   /** A cancel is stored and awaits the server's answer. */
   cancelling: boolean
   waitingFor?: WaitingFor
   review?: Review
-  /** Only from `list({ withBodies: true })`. */
+  /** `headers`, `body` and `value` come only from `list({ withBodies: true })`. */
   headers?: Record<string, string>
   body?: string | ArrayBuffer
-  /** With them, the body parsed, if it is JSON or text. */
+  /** The body parsed, if it is JSON or text. */
   value?: unknown
 }
 
@@ -166,17 +169,20 @@ export interface Receipt extends Labels {
   outcome: Outcome
   /** When this device learned the outcome. */
   settledAt: number
-  /** By a Holdpost server's clock, else `settledAt`. Only on a commit. */
+  /** When the write committed: by a Holdpost server's clock, and else `settledAt`. Only on a commit. */
   committedAt?: number
   /** The commit is a person's word, from `resolve(id, { arrived: true })`. It has no revision and no response. */
   byPerson?: boolean
   /** The ETag as the server sent it. */
   committedRevision?: string
-  /** Why it did not commit, where a server or a review said. */
+  /** Why the operation did not commit, where a server or a review said. */
   conflictReason?: string
-  /** It was discarded, or its answer went to a `fetch` caller, while its outcome was unknown. So it may have taken effect. */
+  /**
+   * The write may have taken effect: its outcome was unknown when it was discarded, or when a `fetch` caller
+   * took its answer.
+   */
   inDoubt?: boolean
-  /** The operation that took its place. */
+  /** The operation that took this one's place. */
   replacedBy?: string
   /** The server's id for the operation's `creates`. */
   createdId?: string | number
@@ -209,7 +215,7 @@ export interface Status {
 export type SyncState = 'draft' | 'waiting' | 'sending' | 'needs_review' | 'committed'
 
 export interface View<Value> {
-  /** With the server's id, once that is known. */
+  /** The entity's name, with the server's id in place of a local one once that is known. */
   entityId: string
   /** `undefined` when the entity is deleted or does not exist. */
   value: Value | undefined
@@ -230,7 +236,7 @@ export interface ReadInfo {
 }
 
 export interface DraftState<Value> {
-  /** With the server's id, once that is known. */
+  /** The entity's name, with the server's id in place of a local one once that is known. */
   entityId: string
   value: Value
   /** Rises with every change of the value. */

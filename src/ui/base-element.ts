@@ -23,7 +23,7 @@ const SETTINGS = ['strings', 'labelOf', 'fieldLabelOf', 'valueLabelOf', 'choices
 
 type BaseElement = abstract new () => HTMLElement & ElementSettings & { render(context: Context): Node }
 
-/** A function, because `HTMLElement` does not exist when a server imports this module. */
+/** Makes the class on demand, because `HTMLElement` does not exist when a server imports this module. */
 export function createBaseElement(): BaseElement {
   // Unlike a <style> element, a constructed sheet passes a strict Content Security Policy.
   const sheet = new CSSStyleSheet()

@@ -9,7 +9,7 @@ interface Modal {
 
 interface ModalContent {
   locale: string
-  /** What it is about. */
+  /** The name of the write or draft that the dialog is about. */
   subject?: string
   operationId?: string
   title: string

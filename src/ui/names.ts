@@ -4,12 +4,12 @@ import type { Operation } from '../index.js'
 import type { Context, Subject } from './context.js'
 import type { Strings } from './strings/strings.js'
 
-/** A local id means nothing to a person. */
+/** Puts a word in place of each local id, which means nothing to a person. */
 export function withoutLocalIds(text: string, { newItem }: Strings): string {
   return localIdsIn(text).reduce((rest, localId) => rest.replaceAll(localId, () => newItem), text)
 }
 
-/** `own` is the app's name for it. A blank name is a title that nobody filled in. */
+/** A subject's name for a person. `own` is the one that the app gave. A blank name is a title that nobody filled in. */
 export function labelFor({ meta, entityId }: Subject, own: string | undefined, strings: Strings): string {
   const name = own ?? field(meta, 'name')
   if (typeof name !== 'string') return withoutLocalIds(entityId, strings)

@@ -14,7 +14,7 @@ export function useLive<Snapshot, Options>(
     const wanted = query(outbox, options.value)
     return previous?.key === wanted.key ? previous : wanted
   })
-  // None while a server renders or the page hydrates, so that the two agree.
+  // `changes` stays 0 while a server renders or the page hydrates, so that the two agree.
   const changes = shallowRef(0)
   let count = 0
   const changed = (): void => {

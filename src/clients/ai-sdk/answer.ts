@@ -39,7 +39,10 @@ export function streamOf<Item>(items: Item[]): ReadableStream<Item> {
 /** What this tab has read of one turn's stored stream. */
 export class Answer {
   size = 0
-  /** Each once, however often it was fetched. A new array begins where the server's copy differs. */
+  /**
+   * The answer's chunks, each once however often it was fetched. The array is replaced where the server's
+   * copy differs.
+   */
   chunks: UIMessageChunk[] = []
   message?: UIMessage
   serverId?: string

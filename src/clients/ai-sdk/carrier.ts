@@ -76,19 +76,19 @@ async function attempt(
   const mayLeave = (conversation: Conversation, turn: Turn): boolean =>
     conversation.turns.find(({ end }) => !end) === turn && !turn.isStopped && !blockerOf(conversation)
   // The request is checked and marked as gone in one transaction, so that a Stop or a removal comes before or after.
-  let isCleared = false
+  let mayLeaveAsStored = false
   await chat.update((conversation) => {
     const turn = ownIn(conversation)
-    isCleared = false
+    mayLeaveAsStored = false
     if (!turn || step.attempt.inDoubt || !mayLeave(conversation, turn)) return conversation
     const closed = withHistoryClosed(conversation, turn)
-    isCleared = chat.records.versionOf(closed, turn) === operation.builtFrom
-    return isCleared ? withTurns(closed, ({ id }) => id === turn.id && { hasLeft: true }) : closed
+    mayLeaveAsStored = chat.records.versionOf(closed, turn) === operation.builtFrom
+    return mayLeaveAsStored ? withTurns(closed, ({ id }) => id === turn.id && { hasLeft: true }) : closed
   })
   const { conversation } = chat
   const turn = ownIn(conversation)
   // What may have arrived can only go again unchanged. A tab that died while it built the request left no doubt.
-  if (isCleared || (step.attempt.inDoubt && (turn?.hasLeft ?? operation.builtFrom))) return
+  if (mayLeaveAsStored || (step.attempt.inDoubt && (turn?.hasLeft ?? operation.builtFrom))) return
   if (!turn)
     return { ending: { outcome: 'cancelled', conflictReason: 'Its chat is no longer on this device' } }
   if (step.attempt.inDoubt) return NOT_YET

@@ -4,7 +4,7 @@ import type { Outbox } from '../../outbox/api.js'
 import { extensionOf } from '../../outbox/extension.js'
 import type { Captured } from '../../outbox/queue/freeze.js'
 import {
-  type Host,
+  type ChatHost,
   isWanted,
   type Turn,
   type TurnRequest,
@@ -23,7 +23,7 @@ import { type Asked, isDue, withStop, withTurn } from './turns.js'
 import { Updates } from './updates.js'
 import { Watcher } from './watcher.js'
 
-export type SendRequest = Parameters<ChatTransport<UIMessage>['sendMessages']>[0]
+type SendRequest = Parameters<ChatTransport<UIMessage>['sendMessages']>[0]
 
 /** A transport's part: it makes the operation that stands for a request. */
 export interface Sender {
@@ -36,7 +36,7 @@ export class Connection {
   readonly chat: SdkChat
   readonly #outbox: Outbox
   readonly #sender: Sender
-  readonly #host: Host
+  readonly #host: ChatHost
   readonly #stored: StoredChat
   readonly #screen: Screen
   readonly #updates: Updates
@@ -165,7 +165,7 @@ export class Connection {
   ): Promise<Turn | undefined> {
     const { queue } = extensionOf(this.#outbox)
     const { shown, subject } = seen
-    // With nothing ahead of it, the request is stored whole, and a worker that knows no chats can send it.
+    // A request with no turn ahead of it is stored whole, so that a worker that knows no chats can send it.
     const isWhole = this.#host.carrier === CARRIER && !this.#stored.conversation.turns.some(isWanted)
     const messages = isWhole ? shown.slice(0, shown.indexOf(subject) + 1) : [subject]
     const { request, captured } = await this.#sender.capture(sent, messages)

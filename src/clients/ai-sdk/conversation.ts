@@ -8,13 +8,13 @@ import { callsIn, isOpen, type Result, withResults } from './calls.js'
 
 export interface Conversation {
   entries: Entry[]
-  /** In the order of their operations. */
+  /** The turns, in the order of their operations. */
   turns: Turn[]
   /** A history that was read before `at` still has these messages. */
   removed: { id: string; at: number }[]
   /** Every answer to a request for approval, since a history may bring a removed message back. */
   approvals: { id: string; approved: boolean }[]
-  /** The app has changed its messages, so it holds more than the app's history. */
+  /** The app has changed the messages, so the conversation holds more than the app's history. */
   isEdited?: boolean
   /** When the newest history that was taken in had been read. */
   fetchedAt: number
@@ -27,23 +27,23 @@ export interface Entry {
   key: string
   /** While an answer comes: empty, or the message that it adds to. */
   message: UIMessage
-  /** A history that was read from this time on is the truth about it. Absent while it is unsent or failed. */
+  /** A history read from this time on overrides the message. Absent while the message is unsent or failed. */
   knownAt?: number
   /** The id that these words had until another tab's edit took it. */
   formerId?: string
-  /** It was edited or asked again, so what follows it in an older history is gone. */
+  /** The message was edited or asked again, so what follows it in an older history is gone. */
   rewinds?: boolean
-  /** Its calls have results that no turn carries yet. */
+  /** The message's tool calls have results that no turn carries yet. */
   hasNewResults?: boolean
-  /** The outboxes whose pages were handed its calls. */
+  /** The outboxes whose pages were handed the message's tool calls. */
   runners?: { toolCallId: string; outbox: string }[]
 }
 
 /** The one `Chat` that gets a turn's callbacks, status and error. */
-export interface Host {
+export interface ChatHost {
   outbox: string
   chat: string
-  /** The capability that builds its transport's requests. */
+  /** The capability that builds the requests of the chat's transport. */
   carrier: string
   runsTools: boolean
 }
@@ -63,25 +63,25 @@ export interface Failure {
   message: string
 }
 
-/** One request and its answer. It is kept until its host has been given all of it. */
+/** One request and its answer. A turn is kept until its host has been given the whole answer. */
 export interface Turn {
-  /** The id of its first operation. */
+  /** The id of the turn's first operation. */
   id: string
   operationId: string
-  /** The keys of the last message that it sends, and of the answer. They are equal where an answer goes on. */
+  /** The keys of the last message that the turn sends, and of the answer. They are equal where an answer goes on. */
   subject: string
   answer: string
   request: TurnRequest
-  host?: Host
+  host?: ChatHost
   hasLeft?: boolean
   isStopped?: boolean
-  /** For the calls of an answer that is still coming. */
+  /** Results for the tool calls of an answer that is still coming. */
   results: Result[]
   /** The calls that must not be handed to `onToolCall` again. */
   handed: string[]
   /** The answer as the app's history has it, in case this device never gets its end. */
   saved?: UIMessage
-  /** How far an earlier release had shown it. That release has run its tools. */
+  /** How much of the answer an earlier release has shown. That release has run the answer's tools. */
   shownEarlier?: 'begun' | 'whole'
   /** Set once the answer is in its entry. */
   end?: { failure?: Failure; isFromHistory?: boolean }
@@ -95,6 +95,11 @@ export function emptyAnswer(id: string): UIMessage {
 
 export function isEmptyAnswer({ role, parts }: UIMessage): boolean {
   return role === 'assistant' && !parts.length
+}
+
+/** Whether a part of the message has begun and not ended. */
+export function isInMidPart({ parts }: UIMessage): boolean {
+  return parts.some((part) => 'state' in part && /streaming$/.test(`${part.state}`))
 }
 
 export function entryAt({ entries }: Conversation, key: string): Entry | undefined {

@@ -73,7 +73,8 @@ export async function withEarlierTurns(
   )
   const newest = turns.at(-1)
   if (!newest) return conversation
-  // That release cannot see this one's messages, so in a chat that has any, only what it asks is added.
+  // The earlier release cannot see the stored chat. So if that has messages, only the ones that its turns ask about are
+  // added.
   const isAsked = ({ id }: UIMessage): boolean => turns.some(({ label }) => label.messageId === id)
   const added = withUniqueIds(newest.messages).messages.filter(
     (message) => !conversation.entries.length || (isAsked(message) && !entryOf(conversation, message.id)),

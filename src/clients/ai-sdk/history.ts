@@ -2,7 +2,14 @@
 import type { UIMessage } from 'ai'
 import { equal } from '../../core/json.js'
 import { type Call, callsIn, ended, isAhead, mapCalls } from './calls.js'
-import { type Conversation, type Entry, isEmptyAnswer, isWanted, type Turn } from './conversation.js'
+import {
+  type Conversation,
+  type Entry,
+  isEmptyAnswer,
+  isInMidPart,
+  isWanted,
+  type Turn,
+} from './conversation.js'
 
 function entryFrom(message: UIMessage): Entry {
   return { key: message.id, message, knownAt: 0 }
@@ -34,9 +41,7 @@ function textOf({ parts }: UIMessage): string {
 
 /** Whether the app's copy of an answer is the whole of what broke off here. */
 export function completes(saved: UIMessage, broken: UIMessage): boolean {
-  const isWhole =
-    !saved.parts.some((part) => 'state' in part && /streaming$/.test(`${part.state}`)) &&
-    !callsIn(saved).some(({ state }) => state === 'approval-responded')
+  const isWhole = !isInMidPart(saved) && !callsIn(saved).some(({ state }) => state === 'approval-responded')
   const holdsIt = textOf(saved).startsWith(textOf(broken)) && !isAhead(broken, saved)
   return isWhole && holdsIt && !isEmptyAnswer(saved) && !equal(saved.parts, broken.parts)
 }

@@ -1,7 +1,7 @@
 import { type ChatRequestOptions, getToolName, type UIMessage } from 'ai'
 import { ignore } from '../../core/errors.js'
 import { type Call, callsIn, isOpen, resultsBetween } from './calls.js'
-import { blockerOf, emptyAnswer, entryAt, type Host, type Turn } from './conversation.js'
+import { blockerOf, type ChatHost, emptyAnswer, entryAt, type Turn } from './conversation.js'
 import { withResult } from './edits.js'
 import { Feed, type FeedOwner, type Release } from './feed.js'
 import type { Screen } from './screen.js'
@@ -12,7 +12,7 @@ import type { Updates } from './updates.js'
 
 interface HostingParts {
   chat: SdkChat
-  host: Host
+  host: ChatHost
   stored: StoredChat
   screen: Screen
   updates: Updates
@@ -25,7 +25,7 @@ export class Hosting implements FeedOwner {
   mayGoOn?: ChatRequestOptions
   readonly #parts: HostingParts
   #feeds: Feed[] = []
-  /** Their requests are about to end well, and the SDK then sends the results on, with the same body. */
+  /** The feeds whose requests are about to end well. The SDK then sends their results on, with the same body. */
   readonly #ending = new Set<Feed>()
   /** The feed for the request that the SDK is about to make at Holdpost's call. */
   #offered?: Feed

@@ -1,4 +1,7 @@
-/** Each turn is an operation in the chat's lane. This reads how far those are, and keeps them in step with the turns. */
+/**
+ * Each turn is an operation in the chat's lane. This file reads how far the operations are, and keeps them in
+ * step with the turns.
+ */
 
 import type { UIMessage } from 'ai'
 import { type AnswerReceipt, locationOf, mayRefetch } from '../../agent/refetch.js'
@@ -12,19 +15,27 @@ import { finish } from '../../outbox/ledger/finish.js'
 import { requestCancel } from '../../outbox/queue/cancel.js'
 import type { Transaction } from '../../outbox/store/transaction.js'
 import { type Answer, CUT, notTheSdks } from './answer.js'
-import { blockerOf, type Conversation, historyOf, isWanted, type Turn, withTurns } from './conversation.js'
+import {
+  blockerOf,
+  type Conversation,
+  historyOf,
+  isInMidPart,
+  isWanted,
+  type Turn,
+  withTurns,
+} from './conversation.js'
 import type { ChatRecords } from './records.js'
-import { type Outcome, withHistoryClosed } from './turns.js'
+import { type TurnOutcome, withHistoryClosed } from './turns.js'
 
 /** The capability of building a turn's request from the stored conversation. */
 export const CARRIER = 'chat-copy'
 /** No sender has this capability, so an operation that lists it waits. */
 const HELD = 'tool-result'
 
-/** `builtFrom` names the versions of the messages that its body holds. */
+/** `builtFrom` names the versions of the messages that the operation's body holds. */
 export type TurnOperation = OperationRecord & { builtFrom?: string }
 
-/** It was stored with its whole history, so that any sender can send it. */
+/** Whether an operation was stored with its whole history, so that any sender can send it. */
 export function needsNoCarrier({ capabilities = [] }: OperationRecord): boolean {
   return capabilities.every((name) => name === 'stream')
 }
@@ -60,7 +71,7 @@ export function outcomeOf(
   receipt: AnswerReceipt | undefined,
   state: StreamState,
   answer: Answer,
-): Outcome | 'refetch' | undefined {
+): TurnOutcome | 'refetch' | undefined {
   if (receipt ? receipt.outcome !== 'committed' : !answer.size) {
     // The ledger has pruned a missing receipt, and only a commit would have left a stream.
     const { outcome = 'discarded', inDoubt = !receipt, conflictReason } = receipt ?? {}
@@ -76,12 +87,10 @@ export function outcomeOf(
   if (state === 'open') return
   if (state === 'stopped' || turn.isStopped || answer.isAborted) return { ...came, isStopped: true }
   // A proxy can end a cut body as if it were whole.
-  const isInMidPart = answer.message?.parts.some(
-    (part) => 'state' in part && /streaming$/.test(`${part.state}`),
-  )
+  const isCutShort = answer.message && isInMidPart(answer.message)
   const hasEnded = state === 'done' || (!!receipt?.response && !receipt.response.stream)
   const isBlank = hasEnded && !answer.chunks.length
-  if (!isBlank && (answer.isComplete || (hasEnded && !receipt?.refetches && !isInMidPart))) return came
+  if (!isBlank && (answer.isComplete || (hasEnded && !receipt?.refetches && !isCutShort))) return came
   const mayAsk = receipt && mayRefetch(receipt) && turn.shownEarlier !== 'whole' && state !== 'too_long'
   if (mayAsk && (!isBlank || (locationOf(receipt) && !receipt.refetches))) return 'refetch'
   const type = receipt?.response?.headers['content-type'] ?? 'a body of no type'

@@ -45,7 +45,7 @@ export class ChatRecords {
     return { conversation: { ...outline, entries: entries.flat() }, outline }
   }
 
-  /** Tells whether anything has changed. */
+  /** Stores what differs from `before`, and tells whether anything did. */
   save(tx: Transaction, conversation: Conversation, before: Outline | undefined): boolean {
     const entries = conversation.entries.map(({ message, ...entry }) => ({
       ...entry,

@@ -4,7 +4,7 @@ import { emptyAnswer } from './conversation.js'
 import { withUniqueIds } from './edits.js'
 
 interface Row {
-  /** As this tab last knew it. The chat has its own copy, `held`, which a framework may wrap or change. */
+  /** The message as this tab last knew it. The chat has its own copy, `held`, which a framework may wrap or change. */
   message: UIMessage
   held: UIMessage
 }
@@ -20,7 +20,7 @@ export class Screen {
   /** An id that the app has given to two messages. */
   repeated?: string
   readonly #chat: { messages: UIMessage[] }
-  /** By id: how far the SDK has come with each, in case a history takes it off the screen for a moment. */
+  /** What the SDK has written of each message so far, in case a history takes it off the screen for a moment. */
   readonly #written = new Map<string, UIMessage>()
   #rows: Row[] = []
   #isDrawing = false
@@ -79,7 +79,7 @@ export class Screen {
     return isSame ? undefined : { before, after }
   }
 
-  /** Call `edits` first.  */
+  /** Draws these messages, except over those that the SDK is writing. Call `edits` first. */
   show(messages: UIMessage[], isForced: boolean): void {
     const byId = new Map(this.#rows.map((row) => [row.message.id, row]))
     this.#rows = messages.flatMap((message) => {
@@ -98,7 +98,7 @@ export class Screen {
       this.#draw()
   }
 
-  /** Call `edits` first. The SDK would put an answer behind the messages that wait, but keeps one that it finds in place. */
+  /** Gives an answer its row, since the SDK would put it behind the messages that wait. Call `edits` first. */
   place(id: string, earlierId: string | undefined, questionId: string | undefined): void {
     const placeOf = (wanted: string | undefined): number =>
       this.#rows.findIndex(({ message }) => message.id === wanted)
@@ -115,7 +115,7 @@ export class Screen {
     this.#draw()
   }
 
-  /** Call `edits` first. Takes a message back from the SDK, and gives it as the SDK has left it. */
+  /** Takes a message back from the SDK, and gives it as the SDK has left it. Call `edits` first. */
   release(id: string): UIMessage | undefined {
     this.writing.delete(id)
     const row = this.#rows.find(({ message }) => message.id === id)

@@ -37,7 +37,7 @@ export function checkChat(chat: ConnectedChat): asserts chat is SdkChat {
   )
 }
 
-export interface ChatListener {
+interface ChatListener {
   stop(): Promise<void>
   result(messageId: string, result: Result, options: ChatRequestOptions | undefined): void
   /** Whether this chat is the one that runs the call. */

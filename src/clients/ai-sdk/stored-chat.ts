@@ -34,7 +34,7 @@ import {
 import { ChatRecords } from './records.js'
 import { tidied, withAnswerId, withEnd } from './turns.js'
 
-/** It runs inside a transaction, and perhaps more than once. `frozen` is the request that came with it. */
+/** A change runs inside a transaction, and perhaps more than once. `frozen` is the request that came with it. */
 export type Change = (
   conversation: Conversation,
   tx: Transaction,
@@ -55,7 +55,7 @@ interface Pass {
 
 /** One chat in the store. Each update first brings the conversation up to date with its lane. */
 export class StoredChat {
-  /** With the server's id, where the chat's is a local one and that is known. */
+  /** The chat's lane. A local id in it gives way to the server's once that is known. */
   entityId: string
   readonly records: ChatRecords
   /** The outboxes that have surely ended. */
@@ -73,7 +73,7 @@ export class StoredChat {
   readonly #answers = new Map<string, Answer>()
   readonly #isShown: () => boolean
 
-  /** A chat that is shown has a failure as its error, so no review need hold its lane. */
+  /** While `isShown`, a failure becomes the chat's error, so no review need hold its lane. */
   constructor(outbox: Outbox, chatId: string, isShown = () => false) {
     this.#isShown = isShown
     this.#outbox = outbox
@@ -144,7 +144,7 @@ export class StoredChat {
     return { receipt, urls, size, restOf, headers: { ...turn.request.headers, accept: 'text/event-stream' } }
   }
 
-  /** Tells whether there is more to store. */
+  /** Parses the bytes that a pass found, and tells whether they hold more to store. */
   async #read({ conversation, unread, stopped }: Pass): Promise<boolean> {
     for (const operationId of stopped) this.#outbox.cancel(operationId).catch(ignore)
     let hasNews = stopped.length > 0
@@ -153,7 +153,7 @@ export class StoredChat {
       const { serverId } = answer
       const base =
         turn.subject === turn.answer && !turn.end ? entryAt(conversation, turn.answer)?.message : undefined
-      // Only its chunks are needed of an answer that is in its entry already.
+      // Of an answer that is in its entry already, only the chunks are needed.
       await answer.add(bytes, turn.end ? undefined : (base ?? emptyAnswer(turn.answer)))
       hasNews ||= !turn.end && (isLast || !!answer.failure || answer.serverId !== serverId)
     }

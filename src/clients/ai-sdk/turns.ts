@@ -14,13 +14,13 @@ import {
 } from './calls.js'
 import {
   blockerOf,
+  type ChatHost,
   type Conversation,
   type Entry,
   emptyAnswer,
   entryAt,
   entryOf,
   type Failure,
-  type Host,
   isEmptyAnswer,
   isWanted,
   placeOf,
@@ -36,7 +36,7 @@ import { completes } from './history.js'
 
 export interface Asked {
   request: TurnRequest
-  host: Host
+  host: ChatHost
   /** The asking tab's messages, and the one among them that is to be answered or to go on. */
   shown: UIMessage[]
   subject: UIMessage
@@ -48,7 +48,7 @@ function goesOn({ request, subject }: Asked): boolean {
   return request.trigger === 'submit-message' && subject.role === 'assistant'
 }
 
-/** False for a request that another tab, or another call, has overtaken. */
+/** Whether a request still needs a turn. It does not if another tab, or another call, has overtaken it. */
 export function isDue(conversation: Conversation, asked: Asked): boolean {
   const entry = entryOf(conversation, asked.subject.id)
   if (!entry) return false
@@ -185,7 +185,7 @@ export function withAnswerId(conversation: Conversation, turn: Turn, id: string 
   return withEntry(conversation, entry.key, { message: { ...entry.message, id } })
 }
 
-export interface Outcome {
+export interface TurnOutcome {
   /** As much of the answer as came. */
   answer?: UIMessage
   delivery: 'committed' | 'in_doubt' | 'none'
@@ -194,7 +194,12 @@ export interface Outcome {
 }
 
 /** Puts an answer into its entry. One that broke off leaves no call open. */
-export function withEnd(conversation: Conversation, turn: Turn, outcome: Outcome, now: number): Conversation {
+export function withEnd(
+  conversation: Conversation,
+  turn: Turn,
+  outcome: TurnOutcome,
+  now: number,
+): Conversation {
   const { delivery } = outcome
   const entry = entryAt(conversation, turn.answer)
   const isStopped = turn.isStopped || outcome.isStopped

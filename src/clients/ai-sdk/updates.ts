@@ -67,7 +67,7 @@ export class Updates {
     return this.inOrder([...this.edits(), ...edits], (update) => update()).catch(ignore)
   }
 
-  /** Must come before any change to the screen. */
+  /** Stores the app's edits. Call it before any change to the screen. */
   keepEdits(): void {
     const edits = this.edits()
     if (edits.length) void this.store(...edits)

@@ -3,7 +3,7 @@ import { ignore } from '../../core/errors.js'
 import type { Outbox } from '../../outbox/api.js'
 import { extensionOf } from '../../outbox/extension.js'
 import { RENEW_MS } from '../../outbox/runner/lease.js'
-import type { Host } from './conversation.js'
+import type { ChatHost } from './conversation.js'
 import type { StoredChat } from './stored-chat.js'
 
 /** Tells when a stored chat may have changed, and fetches the cut answers of its host again. */
@@ -39,7 +39,7 @@ export class Watcher {
   }
 
   /** Follows what the latest update has shown. */
-  follow(host: Host): void {
+  follow(host: ChatHost): void {
     const { ports } = extensionOf(this.#outbox)
     const stored = this.#stored
     const { turns, entries } = stored.conversation

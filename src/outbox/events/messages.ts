@@ -15,7 +15,7 @@ export interface Message {
   destroyed?: true
   /** An outbox cannot open its storage. */
   blocked?: true
-  /** For a `fetch` caller in another tab: its answer as it came, where less than that is stored. */
+  /** The whole reply for a `fetch` caller in another tab, where the store keeps less of it. */
   reply?: [operationId: string, reply: Reply]
   /** A `fetch` caller still waits for this operation, and its server lives. */
   awaited?: string

@@ -20,7 +20,7 @@ export interface Commit {
   oldestAt?: number
   entityIds: string[]
   draftsOnly?: boolean
-  /** For each draft that is as dirty or clean as before: the first revision that has the change. */
+  /** The drafts that changed and stayed dirty or clean, each with the first revision that has the change. */
   draftRevisions?: [entityId: string, revision: number][]
   receipts: ReceiptRecord[]
   renamed: [from: string, to: string][]
@@ -67,7 +67,7 @@ const MESSAGE_LAG_MS = 500
 /** Keeps `status`, and tells subscribers. */
 export class Notifier {
   status = INITIAL_STATUS
-  /** Paused here, which shows before it is stored. */
+  /** This outbox has paused. `status` shows that before it is stored. */
   pausedHere = false
   /** The commits of every tab. */
   readonly commits = new Emitter<Commit>()
@@ -80,7 +80,7 @@ export class Notifier {
   readonly #clock: Clock
   readonly #listeners = new Set<(change: Change) => void>()
   readonly #problems = new Map<string, string>()
-  /** Every change up to `#version` is accounted for, and `#heard` of the later ones. */
+  /** Every commit up to `#version` has been heard. `#heard` counts the later ones that have. */
   #version = 0
   #heard = 0
   #stopLagTimer?: () => void
@@ -117,7 +117,7 @@ export class Notifier {
       receipts,
       draftsOnly,
     }
-    // Each in a microtask of its own, so that a listener that throws is reported and harms nobody.
+    // Each listener runs in a microtask of its own, so that one that throws is reported and harms no other.
     for (const listener of this.#listeners) {
       queueMicrotask(() => this.#listeners.has(listener) && listener(change))
     }
@@ -162,7 +162,7 @@ export class Notifier {
     if (previous && isNewDatabase) this.refresh()
   }
 
-  /** The latest state as a read would show it, from which another tab can tell that it missed a change. */
+  /** The latest commit without its news. Another tab can tell from its version that it missed a change. */
   summary(): Commit | undefined {
     return (
       this.latest && {
@@ -176,7 +176,7 @@ export class Notifier {
     )
   }
 
-  /** For when changes may have gone unheard: everyone looks at the store again. */
+  /** Has everyone look at the store again, since changes may have gone unheard. */
   refresh(): void {
     this.#catchUp()
     this.refreshed.emit()

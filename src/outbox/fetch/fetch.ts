@@ -11,7 +11,7 @@ import { responseFrom } from './responses.js'
 import { type Call, callOf, type StoringParts, storeCall } from './storing.js'
 import { type WaitParts, waitForReply } from './wait.js'
 
-export interface FetchParts extends WaitParts, StoringParts {
+interface FetchParts extends WaitParts, StoringParts {
   ports: WaitParts['ports'] & Pick<Ports, 'passThrough' | 'hash'>
   cancel(operationId: string): Promise<unknown>
 }

@@ -5,7 +5,7 @@ import type { Ports, TransportReply } from '../ports.js'
 import { RENEW_MS } from '../runner/lease.js'
 import type { Database } from '../store/database.js'
 
-export interface StreamReaderParts {
+interface StreamReaderParts {
   ports: Pick<Ports, 'clock'>
   database: Database
   notifier: Pick<Notifier, 'commits' | 'closed'>

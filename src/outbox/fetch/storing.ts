@@ -38,7 +38,10 @@ export function callOf(request: Request, input: RequestInfo | URL, init?: Reques
   return call
 }
 
-/** Gives the field that holds a secret, if one does, in place of an operation. Storing uses the request up, so it can be made again. */
+/**
+ * Stores a call and gives its operation, or else the field that holds a secret. Storing uses the request up,
+ * so `requestAgain` makes a copy.
+ */
 export async function storeCall(
   { settings, ports, queue, callers }: StoringParts,
   { request, form, referrer, isForm }: Call,

@@ -23,18 +23,18 @@ export interface WaitParts {
   post: Post
 }
 
-interface Call {
+interface WaitingCall {
   operationId: string
   url: string
   signal: AbortSignal
-  /** It stays open while its write is queued. */
+  /** The call stays open while its write is queued. */
   waitsToTheEnd: boolean
 }
 
 // A silent server is asked for a sign of life after this part of `fetchWaitMs`.
 const PING_AFTER = 1 / 3
 
-/** The server's answer; else whether one may still come soon, and which operation stands for the call now. */
+/** What the store shows of a call: its reply, or whether one may come soon. `operationId` follows replacements. */
 type Look = ({ reply: Reply } | { is: 'moving' | 'held' | 'over' }) & { operationId: string }
 
 async function look(tx: Transaction, operationId: string): Promise<Look> {
@@ -58,7 +58,7 @@ async function look(tx: Transaction, operationId: string): Promise<Look> {
 /** Calls back once the origin has been silent for `fetchWaitMs`, though it was asked. Gives a way to stop. */
 function watchForSilence(
   { settings, ports, guard, post }: WaitParts,
-  { url, operationId }: Call,
+  { url, operationId }: WaitingCall,
   onSilence: () => void,
 ): () => void {
   const { fetchWaitMs } = settings
@@ -78,8 +78,8 @@ function watchForSilence(
   return () => stop()
 }
 
-/** The real answer, or nothing once the write counts as queued. */
-export async function waitForReply(parts: WaitParts, call: Call): Promise<TransportReply | undefined> {
+/** Waits for the server's reply. Gives nothing once the write counts as queued. */
+export async function waitForReply(parts: WaitParts, call: WaitingCall): Promise<TransportReply | undefined> {
   const { database, notifier, guard, callers } = parts
   const { signal, waitsToTheEnd } = call
   const caller: Caller = callers.get(call.operationId) ?? { isLive: true }

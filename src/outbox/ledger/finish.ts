@@ -30,7 +30,7 @@ export async function finish(
   return receipt
 }
 
-/** `finish` for neighbours in one lane, whose records one request deletes at a sixth of the cost. */
+/** `finish` for operations that are neighbours in one lane. One request deletes them all, at a sixth of the cost. */
 export async function finishRun(tx: Transaction, run: [OperationRecord, Ending][]): Promise<void> {
   tx.operations.remove(run[0]?.[0] as OperationRecord, run.at(-1)?.[0])
   const enter = async (from: number): Promise<void> => {

@@ -7,7 +7,8 @@ import { explanationOf } from '../../core/reviews.js'
 import type { Transaction } from '../store/transaction.js'
 import { parentFailure, wakeDependants } from './dependencies.js'
 
-// Further names get a record each, or every new one would rewrite all the others.
+// An id's record lists this many lanes and drafts. Further ones get a record each, or every new one would rewrite them
+// all.
 const NAMES_IN_RECORD = 4
 
 async function recordOf(tx: Transaction, localId: string): Promise<LocalIdRecord> {
@@ -36,7 +37,7 @@ export async function markIssued(tx: Transaction, localId: string): Promise<void
   tx.localIds.put({ ...(await recordOf(tx, localId)), isIssued: true })
 }
 
-/** Those that are this device's own. Text that only looks like a local id is sent as it is. */
+/** The ids in `found` that this device issued. Text that only looks like a local id is sent as it is. */
 export async function ownLocalIds(
   tx: Transaction,
   found: string[],
@@ -103,7 +104,7 @@ export async function settleLocalId(tx: Transaction, localId: string, receipt: R
   }
 }
 
-/** The new name may be in use already, if the app saw the record before the receipt came. */
+/** Renames a lane. The new name may be in use already, if the app saw the record before the receipt came. */
 async function moveLane(tx: Transaction, from: string, to: string): Promise<void> {
   const source = await tx.lanes.get(from)
   if (!source.size) return

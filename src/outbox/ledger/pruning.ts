@@ -9,12 +9,12 @@ import { foldBeforePruning } from './folding.js'
 type Limits = Settings['ledger']
 
 const PAGE = 50
-// Age is looked at this many times in a receipt's life.
+// The ledger is checked for old receipts this many times in `maxAgeMs`.
 const AGE_CHECKS = 30
 // A longer lane keeps all its receipts, which costs less than finding those that it follows.
 const MAX_LANE_SEARCHED = 200
 
-/** A page to a transaction. A failure costs nothing: the next call prunes again. */
+/** Prunes the ledger, a page in each transaction. A failure costs nothing: the next call prunes again. */
 export async function pruneLedger(database: Database, limits: Limits): Promise<void> {
   try {
     const isDue = await database.read(({ meta: { ledger }, time }) => {
@@ -32,7 +32,7 @@ async function prunePage(tx: Transaction, limits: Limits, from: string): Promise
   const { meta } = tx
   const page = await tx.receipts.page(from, PAGE)
   const young = page.filter(({ settledAt }) => tx.time.wall - settledAt <= limits.maxAgeMs)
-  // Only its receipt shows that a read of the revision which a write has just replaced is a replica's.
+  // A receipt stays while a replica may lag: only the receipt shows that the revision which it replaced is out of date.
   const needed = page.find(
     ({ sentRevision, effect, endedAt }) =>
       sentRevision && effect && isWithin(endedAt, REPLICA_LAG_MS, tx.time.now),
@@ -69,7 +69,7 @@ function withoutContent(receipt: ReceiptRecord): ReceiptRecord {
   return { ...outcome, bytes: 0 }
 }
 
-/** The receipts from which an entity's queued operations and draft take their base. Nothing means all. */
+/** The receipts from which an entity's queued operations and draft take their base. `undefined` means all of them. */
 async function followedIn(tx: Transaction, entityId: string): Promise<Set<unknown> | undefined> {
   const { size } = tx.meta.counts.queued ? await tx.lanes.get(entityId) : { size: 0 }
   if (size > MAX_LANE_SEARCHED) return

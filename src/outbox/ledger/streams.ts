@@ -12,7 +12,7 @@ import type { Transaction } from '../store/transaction.js'
 /** A stream counts as cut once its reader has given no sign of life for this long. */
 const STREAM_LEASE_MS = 10_000
 
-/** `size` bytes are there already when a cut stream is taken up again. */
+/** Notes that `reader` is reading a receipt's stream. A cut stream that is taken up again has `size` bytes already. */
 export function openStream(
   tx: Transaction,
   { operationId, entityId }: ReceiptRecord,
@@ -60,7 +60,7 @@ export async function endStream(tx: Transaction, operationId: string, end: Strea
   if (!receipt?.unlogged) tx.extras.delete(['stream', operationId])
   const lane = await tx.lanes.get(stream.entityId)
   if (lane.state === 'ready') tx.lanes.reopen(lane)
-  // Its slot is free for any lane.
+  // The stream's slot is now free for any lane.
   tx.news.runnable = true
 }
 
@@ -105,7 +105,7 @@ export function isReservedForAsker(
   return time.now < (attempt.reservedUntil ?? 0)
 }
 
-/** In store time: until when a stream is known to hold this entity's lane. */
+/** The store time until which a stream is known to hold this entity's lane. */
 export function streamHolding({ meta }: Transaction, entityId: string): number | undefined {
   return meta.streams && Object.values(meta.streams).find((stream) => stream.entityId === entityId)?.until
 }

@@ -27,7 +27,7 @@ type Surroundings = Pick<Settings, 'serverFields' | 'capabilities'> & { status: 
 interface ListedLane {
   lane: Lane
   reviews: Map<string, ShownReview>
-  /** Its first operation, if it has several. */
+  /** The lane's first operation, if it has several. */
   firstId?: string
 }
 
@@ -188,7 +188,7 @@ async function reasonToWait(
   return attempt?.lastError ? waits('retry', `another try: ${attempt.lastError}`) : waits('turn', 'its turn.')
 }
 
-/** In store time: the next turn of the pace that holds this lane, if one does. */
+/** The store time of the next turn of the pace that holds this lane, if one does. */
 function paceEnd({ meta, time }: Transaction, { state }: Lane): number | undefined {
   const [kind, scope = ''] = state.split(' ')
   if (kind === 'paced' || kind === 'unsafe')

@@ -36,7 +36,7 @@ export function refreeze(
     submitted: undefined,
     payload: {},
   }
-  // What comes with an encoding of its own cannot keep another's type.
+  // A form or a typed Blob brings its own content type.
   if ((body instanceof URLSearchParams && operation.format !== 'form') || (body instanceof Blob && body.type))
     delete headers['content-type']
   const encoded = isPlainObject(body) || Array.isArray(body) ? inFormatOf(operation, body) : body

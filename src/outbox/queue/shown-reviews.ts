@@ -6,10 +6,10 @@ import type { Review } from '../../core/types.js'
 import type { Transaction } from '../store/transaction.js'
 import { baseValueOf, effectiveBase, isAnyInDoubt, savesInConflict, wholeBaseValue } from './chains.js'
 
-/** A review as the person meets it: on the newest of the saves that share it. */
+/** A review as the person meets it. Saves that share a conflict have one review, which is shown on the newest. */
 export interface ShownReview {
   review: Review
-  /** The operation that met it. */
+  /** The save that met the conflict, which is the oldest of them. */
   first: OperationRecord
 }
 
@@ -28,7 +28,7 @@ export async function reviewsShownIn(tx: Transaction, lane: Lane): Promise<Map<s
   return shown
 }
 
-/** Notes where its reviews are shown, so that a page of other reviews need not look into the lane. */
+/** Parks a lane, and notes which operations show its reviews, so that a page of other reviews need not read the lane. */
 export async function parkInReview(tx: Transaction, lane: Lane): Promise<void> {
   park(lane, 'review')
   if (lane.size > 1) lane.shownOn = [...(await reviewsShownIn(tx, lane)).keys()]

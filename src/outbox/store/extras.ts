@@ -10,7 +10,7 @@ export function extrasIn(store: StoreTransaction) {
       return (await store.get('extras', key))?.value as Value | undefined
     },
 
-    /** Those whose key begins with `prefix` and goes on with `from` or more, in order. */
+    /** The values whose key begins with `prefix` and goes on with `from` or more, in order. */
     async under<Value>(prefix: ExtraKey, from: string | number = 0, limit?: number): Promise<Value[]> {
       const records = await store.range('extras', { from: [...prefix, from], to: [...prefix, []], limit })
       return records.map(({ value }) => value as Value)
@@ -20,7 +20,7 @@ export function extrasIn(store: StoreTransaction) {
       store.put('extras', { key, value })
     },
 
-    /** The record with this key, and all whose key begins with it. */
+    /** Deletes the record with this key, and all whose key begins with it. */
     delete(key: ExtraKey): void {
       store.delete('extras', key, [...key, []])
     },

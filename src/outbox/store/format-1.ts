@@ -34,31 +34,31 @@ export async function takeInFormat1(store: StoreTransaction): Promise<void> {
     pausedBy: [],
     paces: {},
     origins: {},
-    // Its receipts have no links, but none is later than this.
+    // Format 1's receipts have no links, but none settled later than `lastNow`.
     lastReceipt: ['', old.lastNow],
   }
-  await forEach(store, 'localIds', (record) => takeInLocalId(store, record))
+  await forEach(store, 'localIds', (record) => upgradeLocalId(store, record))
   await forEach(store, 'operations', async ({ url, operationId, createdAt, uses }) => {
     meta.oldest ??= { operationId, createdAt }
     if (/^https?:\/\/.+\//.test(url)) meta.origins[originOf(url)] = 0
     for (const localId of Array.isArray(uses) ? uses : [])
-      takeInLocalId(store, (await store.get('localIds', localId)) ?? { localId, entityIds: [] })
+      upgradeLocalId(store, (await store.get('localIds', localId)) ?? { localId, entityIds: [] })
   })
-  await forEach(store, 'lanes', (lane) => takeInLane(store, lane))
-  await forEach(store, 'drafts', (draft) => takeInDraft(store, draft, meta), DRAFTS_PAGE)
+  await forEach(store, 'lanes', (lane) => upgradeLane(store, lane))
+  await forEach(store, 'drafts', (draft) => upgradeDraft(store, draft, meta), DRAFTS_PAGE)
   store.put('meta', meta)
 }
 
 /** Format 1 took all text of this shape for the device's own, so what it has met stays a local id. */
-function takeInLocalId(store: StoreTransaction, record: LocalIdRecord): void {
+function upgradeLocalId(store: StoreTransaction, record: LocalIdRecord): void {
   if (!record.creator) store.put('localIds', { ...record, isIssued: true })
 }
 
-function takeInLane(store: StoreTransaction, lane: Lane): void {
+function upgradeLane(store: StoreTransaction, lane: Lane): void {
   const attempts = Object.values(lane.attempts)
   const isBlocked = lane.state === 'blocked'
   if (!attempts.length && !isBlocked) return
-  attempts.forEach(takeInAttempt)
+  attempts.forEach(upgradeAttempt)
   // The runner looks at a blocked lane again, and so sees a wait that can never end.
   if (isBlocked) {
     lane.turn = lane.last
@@ -69,7 +69,7 @@ function takeInLane(store: StoreTransaction, lane: Lane): void {
 }
 
 /** Format 1 advanced a draft's base with each receipt, so that base is the last known state. */
-async function takeInDraft(
+async function upgradeDraft(
   store: StoreTransaction,
   { outgrown: _, ...draft }: DraftRecord & { outgrown?: unknown },
   { settles, sends }: Meta,
@@ -104,7 +104,7 @@ async function forEach<Name extends 'localIds' | 'operations' | 'lanes' | 'draft
  * Format 1 took a 500 or 503 for proof that nothing had happened. It kept only the last answer, so
  * any answer before that may have been one of the two.
  */
-function takeInAttempt(attempt: Attempt): void {
+function upgradeAttempt(attempt: Attempt): void {
   const { review, retryCount, lastError = '' } = attempt
   if (review) {
     const isParents = review.reason === 'rejected' && !review.response

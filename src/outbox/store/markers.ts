@@ -2,12 +2,12 @@ import { isStuck } from '../../core/lanes.js'
 import type { Lane } from '../../core/records.js'
 import type { StoreTransaction } from './schema.js'
 
-export type MarkerKind = 'review' | 'stuck'
+type MarkerKind = 'review' | 'stuck'
 
 /** A key in `extras`, by which a page of reviews or stuck operations finds its lanes. */
 export type Marker = [kind: MarkerKind, operationId: string, entityId: string]
 
-/** In place of the operation, where only the lane's operations can tell it. */
+/** Stands for the operation in a marker, where only reading the lane can tell which operation shows the review. */
 export const UNPLACED = ''
 
 export function markersOf({ entityId, size, attempts, shownOn }: Lane): Marker[] {

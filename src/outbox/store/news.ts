@@ -3,7 +3,7 @@ import type { OperationRecord, ReceiptRecord } from '../../core/records.js'
 /** What a transaction did, for those who listen once it has committed. */
 export class News {
   readonly entityIds = new Set<string>()
-  /** Drafts that changed, and are as dirty or clean as before, each with the first revision that surely has the change. */
+  /** The drafts that changed and stayed dirty or clean, each with the first revision that surely has the change. */
   readonly draftIds = new Map<string, number>()
   readonly receipts: ReceiptRecord[] = []
   readonly renamed: [from: string, to: string][] = []

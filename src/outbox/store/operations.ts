@@ -26,7 +26,7 @@ export function operationsIn(store: StoreTransaction) {
       return store.range('operations', { byIndex: true, from, to: LAST_ID, limit })
     },
 
-    /** Lane by lane. */
+    /** The operations of the entities that begin with `prefix`, lane by lane. */
     withPrefix(prefix: string): Promise<OperationRecord[]> {
       return store.range('operations', { from: [prefix], to: [prefix + LAST_ID] })
     },
@@ -56,7 +56,7 @@ export function operationsIn(store: StoreTransaction) {
       store.put('operations', { ...operation, entityId })
     },
 
-    /** With `last`, all of the lane from `first` up to it. Payloads go by `removePayload`. */
+    /** Removes `first`, or all of its lane from `first` to `last`. `removePayload` removes their payloads. */
     remove(first: OperationRecord, last?: OperationRecord): void {
       const { entityId } = first
       store.delete('operations', [entityId, first.operationId], last && [entityId, last.operationId])

@@ -9,7 +9,7 @@ export function readsIn(store: StoreTransaction, meta: Meta) {
   return {
     store,
 
-    /** A few of those whose read began before the receipt at this position. */
+    /** A few of the kept reads that began before the receipt at this position. */
     before(position: number): Promise<ReadRecord[]> {
       return store.range('reads', { byIndex: true, from: [0], to: [position - 1, Infinity], limit: PAGE })
     },
@@ -30,7 +30,7 @@ export function readsIn(store: StoreTransaction, meta: Meta) {
 
 type KeptReads = ReturnType<typeof readsIn>
 
-// These are no methods, so that an app without kept reads does not ship them.
+// The rest are functions of their own, so that an app without kept reads does not ship them.
 
 export function keptRead({ store }: KeptReads, key: string): Promise<ReadRecord | undefined> {
   return store.get('reads', key)

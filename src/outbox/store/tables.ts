@@ -50,7 +50,7 @@ export function receiptsIn(store: StoreTransaction) {
     ...tableIn(store, 'receipts'),
 
     put(receipt: ReceiptRecord): void {
-      // Without its `effect`, views do not look for its body.
+      // A sign-in that format 1 stored loses its bodies. It loses its `effect` too, so that views do not look for them.
       const { body, response, conflictReason, effect, ...rest } = receipt
       store.put(
         'receipts',
@@ -58,7 +58,7 @@ export function receiptsIn(store: StoreTransaction) {
       )
     },
 
-    /** The last ones of an entity or of all, in the order of submission. */
+    /** The last receipts of one entity, or of all, in the order of submission. */
     latest(entityId?: string, limit?: number): Promise<ReceiptRecord[]> {
       const range = entityId
         ? { byIndex: true, from: [entityId, ''], to: [entityId, LAST_ID] }
@@ -70,7 +70,7 @@ export function receiptsIn(store: StoreTransaction) {
       return store.range('receipts', { byIndex: true, from: [prefix], to: [prefix + LAST_ID], limit })
     },
 
-    /** Those whose `operationId` begins so. */
+    /** The receipts whose `operationId` begins with `prefix`. */
     withPrefix(prefix: string): Promise<ReceiptRecord[]> {
       return store.range('receipts', { from: prefix, to: prefix + LAST_ID })
     },

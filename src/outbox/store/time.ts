@@ -18,7 +18,7 @@ export interface StoreTime {
 
 /** Moves `clockShift` on where the wall clock is behind a time that has surely come. */
 export function storeTimeAt(wall: number, meta: Meta, alarm?: Alarm): StoreTime {
-  // What was dated since the timer was set would seem to age by the leap.
+  // An alarm counts only if nothing was stored since it was set. Else newer records would seem to age by the leap.
   const counts = alarm?.version === meta.version && alarm.clientId === meta.clientId
   const reached = Math.max(meta.lastNow, counts ? alarm.at : 0)
   const byClock = wall + meta.clockShift

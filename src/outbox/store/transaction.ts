@@ -84,14 +84,14 @@ function transactionOn(store: StoreTransaction, meta: Meta, wallNow: number, ala
       while (undoSteps.length) undoSteps.pop()?.()
     },
 
-    /** Writes what is left, and tells whether anything changed. */
+    /** Writes the changed lanes and the totals, and tells whether anything changed. */
     async save(): Promise<boolean> {
       lanes.save()
       const oldestId = meta.oldest?.operationId
       if (oldestId && news.receipts.some(({ operationId }) => operationId === oldestId)) {
         const [next] = meta.counts.queued ? await operations.ofAllLanes(1, orderPrefixOf(oldestId)) : []
         meta.oldest = next && { operationId: next.operationId, createdAt: next.createdAt }
-        // An empty queue needs none of these.
+        // Origins, cycles and failures are facts about a queue, and end with it.
         if (!next)
           Object.assign(meta, {
             origins: {},

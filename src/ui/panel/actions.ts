@@ -11,7 +11,7 @@ import { createConfirmer } from './confirm.js'
 import { downloadExport } from './export.js'
 
 type Words = (strings: Strings) => string
-/** A pending result stays until the next one. */
+/** Shows the result of an action. A pending result stays until the next one. */
 type Say = (words: Words, options?: { isPending: boolean }) => void
 
 const TIME_TO_READ_MS = 5000

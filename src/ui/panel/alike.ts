@@ -6,7 +6,10 @@ import { namesOf } from '../names.js'
 import { canSendAgain } from '../review/questions.js'
 import type { Confirmation } from './confirm.js'
 
-/** Equal for reviews that failed alike. A conflict has none: each would overwrite something unseen. */
+/**
+ * A key that is equal for reviews that failed alike. A conflict has none: sending each again would overwrite
+ * something unseen.
+ */
 function kindOf(operation: Operation): string | undefined {
   const { review } = operation
   if (!review || review.reason === 'conflict' || !canSendAgain(operation, review)) return undefined
@@ -33,7 +36,7 @@ export function alikeConfirmation(context: Context, alike: Operation[]): Confirm
   }
 }
 
-/** Gives how many went. One that another tab has answered meanwhile is left as it is. */
+/** Sends these operations again, and gives how many went. One that another tab has answered meanwhile is left as it is. */
 export async function sendAgain(outbox: Outbox, operations: Operation[]): Promise<number> {
   const results = await Promise.all(
     operations.map(({ operationId }) =>

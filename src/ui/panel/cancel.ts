@@ -19,7 +19,7 @@ export function cancelAnswerIn({ outcome, inDoubt }: Receipt): keyof typeof CANC
   return inDoubt ? 'unknown' : 'cancelled'
 }
 
-/** The dependants that go with it: what an upload is for, and the later saves of a new record. */
+/** The dependants that are cancelled with `target`: what an upload is for, and the later saves of a new record. */
 function boundTo(target: Operation, dependants: Operation[]): Operation[] {
   if (!target.creates) return []
   return dependants.filter(({ entityId, dependsOn }) =>

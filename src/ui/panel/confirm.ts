@@ -13,7 +13,7 @@ export interface Confirmation {
   notes: Consequence[]
   files?: HTMLElement[]
   confirmLabel: string
-  /** For a second button, which agrees to less. */
+  /** The label of a second button, which agrees to less. */
   lesserLabel?: string
   keepLabel: string
 }

@@ -13,7 +13,8 @@ export function createPanel(context: Context, isQuiet: () => boolean): HTMLEleme
   const problemHelp = element('p')
   const problemText = element('p', { class: 'note', lang: 'en' })
   const problem = element('div', { class: 'problem', part: 'problem' }, problemHelp, problemText)
-  // Not the next row: a second press of Enter would act on an operation that was never chosen.
+  // The heading takes the focus. On the next row, a second press of Enter would act on an operation that was never
+  // chosen.
   const actions = createActions(context, () => heading.focus({ preventScroll: true }))
   const retry = button('retry', actions.retry)
   const save = button('export', actions.save)

@@ -78,7 +78,7 @@ export function createProposals(context: Context): HTMLElement {
   const heading = element('h2', { id: 'heading', tabindex: '-1' })
   const message = element('p', { class: 'message', part: 'message', role: 'status' })
   const empty = element('p', { class: 'note', hidden: '' })
-  // Not the next card: a second press of Enter would approve what was never read.
+  // The heading takes the focus. On the next card, a second press of Enter would approve what was never read.
   const onFocusLost = (): void => heading.focus({ preventScroll: true })
   const onError = (error: unknown): void => say(formatFailure(error, context.strings))
   const dialog = createDialog(context, onFocusLost)

@@ -3,7 +3,7 @@ import { type Context, type Subject, spacedRead } from '../context.js'
 import { createModal } from '../modal.js'
 import { asProposalConflict } from '../proposals/conflict.js'
 import { revealChanges } from './comparison.js'
-import type { Edits } from './field-editor.js'
+import type { FieldEdits } from './field-editor.js'
 import { createForm } from './form.js'
 import { keptEditsOf, type Topic } from './kept-edits.js'
 import type { Question } from './question.js'
@@ -19,12 +19,12 @@ export interface ReviewDialog {
 
 interface Asked {
   subject: Subject
-  edits: Edits
+  edits: FieldEdits
   /** Reads the question again. It gives `undefined` once that was answered, here or in another tab. */
   reread(): Promise<Question | undefined>
 }
 
-/** The same review as it stands now. A conflict moves on to a newer save that shares it. */
+/** The operation that has this review now. A conflict moves on to a newer save that shares it. */
 async function currentReview(outbox: Outbox, shown: Operation): Promise<Operation | undefined> {
   const { operationId, entityId } = shown
   const [same] = await outbox.list({ operationId })

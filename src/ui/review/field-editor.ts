@@ -5,14 +5,14 @@ import type { Strings } from '../strings/strings.js'
 import { type LabelledField, textOf } from './fields.js'
 
 /** What the person has made of a field. */
-export interface Edit {
+export interface FieldEdit {
   value: unknown
   /** What they typed, while it is not valid JSON. */
   invalidText?: string
 }
 
 /** Edits by their field's path. They outlive the dialog, so that closing it loses none. */
-export type Edits = Map<string, Edit>
+export type FieldEdits = Map<string, FieldEdit>
 
 export interface FieldEditor {
   node: HTMLElement
@@ -23,18 +23,22 @@ export interface FieldEditor {
 
 interface Control {
   input: FieldEditor['input']
-  show(edit: Edit): void
+  show(edit: FieldEdit): void
 }
 
 /** Edits a string as text and anything else as JSON. */
-function createTextControl(field: LabelledField, strings: Strings, onEdit: (edit: Edit) => void): Control {
+function createTextControl(
+  field: LabelledField,
+  strings: Strings,
+  onEdit: (edit: FieldEdit) => void,
+): Control {
   const input = element('textarea', { part: 'input', dir: 'auto' })
   let isText: boolean
   const isOneLine = ![field.base, field.mine, field.theirs].some(
     (side) => typeof side === 'string' && side.includes('\n'),
   )
 
-  // It stays a textarea, since a text that has one line so far may need another: Shift+Enter gives that.
+  // The field stays a textarea, since a text that has one line so far may need another: Shift+Enter gives that.
   input.addEventListener('keydown', (event) => {
     if (event.key === 'Enter' && isText && isOneLine && !event.shiftKey && !event.isComposing)
       event.preventDefault()
@@ -64,7 +68,11 @@ function createTextControl(field: LabelledField, strings: Strings, onEdit: (edit
   }
 }
 
-function createChoiceControl(field: LabelledField, strings: Strings, onEdit: (edit: Edit) => void): Control {
+function createChoiceControl(
+  field: LabelledField,
+  strings: Strings,
+  onEdit: (edit: FieldEdit) => void,
+): Control {
   const input = element('select', { part: 'input' })
   const choices: Choice[] = [...(field.choices ?? [])]
   input.addEventListener('change', () => onEdit({ value: choices[input.selectedIndex]?.value }))
@@ -83,15 +91,15 @@ function createChoiceControl(field: LabelledField, strings: Strings, onEdit: (ed
   }
 }
 
-/** It starts from an earlier edit, or else from the side that changed the field. */
+/** An editor for one field. It starts from an earlier edit, or else from the side that changed the field. */
 export function createFieldEditor(
   field: LabelledField,
-  edits: Edits,
+  edits: FieldEdits,
   offersSides: boolean,
   strings: Strings,
 ): FieldEditor {
   const key = JSON.stringify(field.path)
-  const current = (): Edit =>
+  const current = (): FieldEdit =>
     edits.get(key) ?? { value: field.changedBy === 'theirs' ? field.theirs : field.mine }
   const createControl = field.choices ? createChoiceControl : createTextControl
   const { input, show } = createControl(field, strings, (edit) => edits.set(key, edit))

@@ -37,7 +37,7 @@ export function fieldsOf({ versions, deletes, isProposal }: Question): Field[] {
     .filter(([key]) => !serverFields?.includes(key))
     .map(([key, value]) => ({
       path: [key],
-      base: isObject(base) && Object.hasOwn(base, key) ? base[key] : undefined,
+      base: fieldIn(base, key),
       mine: value,
     }))
 }
@@ -85,7 +85,7 @@ export function textOf(value: unknown): string {
 /** A copy of `target` with `value` at `path`. `undefined` removes the field. */
 export function withField(target: unknown, [key, ...rest]: string[], value: unknown): unknown {
   if (key === undefined) return value
-  // A Map, because a field may be called "__proto__".
+  // The fields go through a Map, because one may be called "__proto__".
   const fields = new Map(Object.entries(isObject(target) ? target : {}))
   const inner = withField(fields.get(key), rest, value)
   if (inner === undefined) fields.delete(key)

@@ -10,7 +10,7 @@ import { namesOf } from '../names.js'
 import type { Strings } from '../strings/strings.js'
 import { createArrival } from './arrival.js'
 import { createComparison } from './comparison.js'
-import { createFieldEditor, type Edits, type FieldEditor } from './field-editor.js'
+import { createFieldEditor, type FieldEditor, type FieldEdits } from './field-editor.js'
 import { bothChanges, fieldsOf, hasTheirs, labelled, withField, withServerFields } from './fields.js'
 import type { Answer, Question } from './question.js'
 
@@ -24,7 +24,7 @@ function createDeveloperNote(summary: string, words: string): HTMLElement {
   return element('details', { class: 'note', part: 'details' }, element('summary', {}, summary), text)
 }
 
-/** Its line is kept free from the start, so that no button moves under the pointer when the count comes. */
+/** Says how many writes wait. The line is kept free from the start, so that no button moves when the count comes. */
 function createWaitingNote({ countWaiting }: Question, strings: Strings): HTMLElement | undefined {
   if (!countWaiting) return undefined
   const note = element('p', { class: 'waiting', part: 'waiting' })
@@ -35,7 +35,7 @@ function createWaitingNote({ countWaiting }: Question, strings: Strings): HTMLEl
   return note
 }
 
-/** Its room is kept free from the start, so that no button moves when the files come. */
+/** Shows the operation's files. The room is kept free from the start, so that no button moves when they come. */
 function createFileBox(context: Context, operation: Operation): HTMLElement {
   const box = element('div', { class: 'files' })
   void createFiles(context, operation).then((files) => (files.length ? box.append(...files) : box.remove()))
@@ -45,7 +45,7 @@ function createFileBox(context: Context, operation: Operation): HTMLElement {
 /** The dialog's content: the versions, and the ways out. */
 export function createForm(
   context: Context,
-  { question, subject, edits }: { question: Question; subject: Subject; edits: Edits },
+  { question, subject, edits }: { question: Question; subject: Subject; edits: FieldEdits },
   close: () => void,
 ): HTMLElement {
   const { versions, arrival } = question
@@ -106,7 +106,7 @@ export function createForm(
     }
     const confirm = button('confirm', () => answer('theirs'), strings.discardAnyway)
     actions.replaceChildren(warning, button('back', onBack, strings.back), confirm)
-    // Not the button: a second press of Enter would discard what was never read.
+    // The warning takes the focus. On the button, a second press of Enter would discard what was never read.
     warning.tabIndex = -1
     warning.focus()
   }

@@ -2,18 +2,18 @@ import { listProposals } from '../../agent/index.js'
 import { ignore } from '../../core/errors.js'
 import type { Outbox } from '../../index.js'
 import { extensionOf } from '../../outbox/extension.js'
-import type { Edit, Edits } from './field-editor.js'
+import type { FieldEdit, FieldEdits } from './field-editor.js'
 
 /** What is asked about: an operation's id, a draft's entity, or a proposal's id. */
 export type Topic = [kind: 'review' | 'clash' | 'proposal', name: string]
 
 interface Kept {
   topic: Topic
-  edits: [path: string, edit: Edit][]
+  edits: [path: string, edit: FieldEdit][]
 }
 
 /** Edits that are stored as they are typed, in the user's own database, so that a reload loses none. */
-class StoredEdits extends Map<string, Edit> {
+class StoredEdits extends Map<string, FieldEdit> {
   readonly #outbox: Outbox
   readonly #topic: Topic
 
@@ -23,7 +23,7 @@ class StoredEdits extends Map<string, Edit> {
     this.#topic = topic
   }
 
-  override set(path: string, edit: Edit): this {
+  override set(path: string, edit: FieldEdit): this {
     super.set(path, edit)
     this.#store()
     return this
@@ -50,8 +50,8 @@ class StoredEdits extends Map<string, Edit> {
   }
 }
 
-export interface KeptEdits {
-  of(topic: Topic): Edits
+interface KeptEdits {
+  of(topic: Topic): FieldEdits
   /** Resolves once the edits of earlier pages are back. */
   restored: Promise<void>
 }

@@ -13,13 +13,13 @@ export interface Question {
   deletes?: boolean
   /** Mine is an agent's, and is compared with the base alone. */
   isProposal?: boolean
-  /** For a proposal's conflict, whose sides are not the person's and another's. */
+  /** Replaces "mine" and "theirs" in a proposal's conflict, where the person did not write "mine". */
   sideNames?: Record<'mine' | 'theirs' | 'useMine' | 'useTheirs', string>
   canEdit: boolean
   /** Absent when mine cannot be sent. */
   mineLabel?: string
   theirsLabel: string
-  /** The person may say that it arrived. For a create other than an upload, they then pick its record. */
+  /** The person may say that the write arrived. For a create other than an upload, they then pick its record. */
   arrival?: { operationId: string; isCreate: boolean; answer(id?: string | number): Promise<unknown> }
   /** The operation, if it may carry files. */
   withFiles?: Operation

@@ -12,7 +12,7 @@ export interface Strings {
   offline: string
   paused: string
   needsSignIn: string
-  /** For `status.problem`. */
+  /** Shown while `status.problem` is set. */
   blocked: string
   waitingCount(count: string): string
   sendingCount(count: string): string
@@ -43,7 +43,7 @@ export interface Strings {
   mayHaveArrived: string
   /** Why an operation waits. */
   waits: Record<WaitingFor['cause'], string>
-  /** Why its last attempt failed. */
+  /** Why an operation's last attempt failed. */
   failures: Record<FailureCause, string>
 
   cancelTitle: string
@@ -72,7 +72,7 @@ export interface Strings {
   /** Stands in for a local id. */
   newItem: string
   saveFile: string
-  /** For a 413, which a proxy gives with no words. */
+  /** Shown for a 413, which a proxy gives with no words. */
   tooLarge: string
   waiting: string
   sending: string
@@ -96,7 +96,7 @@ export interface Strings {
   deleteConflictTitle: string
   deleteConflictHelp: string
   rejectedTitle: string
-  /** For a rejection that is not the server's. */
+  /** The title of a rejection that is Holdpost's, not the server's. */
   notSentTitle: string
   taskFailedTitle: string
   rejectedHelp: string
@@ -143,7 +143,7 @@ export interface Strings {
   waitingForAnswer(count: string): string
   invalidJson: string
 
-  /** In the ledger, for a commit that is the person's word. */
+  /** Shown in the ledger for a commit that is the person's word. */
   saidArrived: string
   arrived: string
   arrivedHelp: string
