@@ -9,6 +9,14 @@ import { build } from 'esbuild'
 
 // A loop that never yields stops the virtual clock too, so only a real one can end it.
 const HANG_MS = 120_000
+// A seed makes short-lived records of many shapes, and the next seed makes the same shapes again.
+const V8_FLAGS = [
+  '--min-semi-space-size=32',
+  '--max-semi-space-size=32',
+  '--single-threaded-gc',
+  '--retain-maps-for-n-gc=1000',
+  '--max-valid-polymorphic-map-count=12',
+]
 
 const pathOf = (relative) => fileURLToPath(new URL(relative, import.meta.url))
 
@@ -70,7 +78,7 @@ export async function simulate({
 }
 
 async function play(program, job, report, onSeed) {
-  const child = spawn(process.execPath, [program, JSON.stringify(job)], {
+  const child = spawn(process.execPath, [...V8_FLAGS, program, JSON.stringify(job)], {
     stdio: ['ignore', 'pipe', 'inherit'],
   })
   const exited = once(child, 'exit')
