@@ -1,3 +1,4 @@
+import { graphql } from '../core/dialect-rules.js'
 import { demand } from '../core/errors.js'
 import { isLocalId } from '../core/ids.js'
 import { field, isObject, parseJson, toJson } from '../core/json.js'
@@ -49,7 +50,7 @@ export function graphqlFetch(outbox: Outbox, options: GraphqlOptions = {}): Grap
   checkOptions(options, ['covers', 'persistedMutations'], 'graphqlFetch')
   const { covers, persistedMutations = [] } = options
   checkNames(persistedMutations, 'persistedMutations')
-  const store = storerFor(outbox, 'graphql', covers)
+  const store = storerFor(outbox, graphql, covers)
   const pass = passThrough(outbox)
 
   async function send(input: RequestInfo | URL, given: RequestInit = {}, own?: unknown): Promise<Response> {

@@ -1,3 +1,4 @@
+import { postgrest } from '../core/dialect-rules.js'
 import { demand } from '../core/errors.js'
 import { isLocalId } from '../core/ids.js'
 import { field, isPlainObject, parseJson } from '../core/json.js'
@@ -56,7 +57,7 @@ export function postgrestFetch(outbox: Outbox, options: PostgrestOptions): Fetch
   checkNames(Object.values(primaryKeys), 'The values of primaryKeys')
   const { baseUrl } = extensionOf(outbox).settings
   const root = new URL(options.url, baseUrl).href.replace(/\/?$/, '/')
-  const store = storerFor(outbox, 'postgrest', covers)
+  const store = storerFor(outbox, postgrest, covers)
   const pass = passThrough(outbox)
 
   return async (input, init = {}) => {

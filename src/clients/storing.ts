@@ -1,8 +1,8 @@
+import type { DialectRules } from '../core/dialects.js'
 import { demand, demandKnown, describeValue, ignore } from '../core/errors.js'
 import { isPlainObject, parseJson } from '../core/json.js'
-import type { Dialect } from '../core/types.js'
 import type { Outbox } from '../outbox/api.js'
-import { extensionOf } from '../outbox/extension.js'
+import { addDialect, extensionOf } from '../outbox/extension.js'
 import type { Awaitable, WriteOptions } from '../outbox/options.js'
 
 export type Fetch = (input: RequestInfo | URL, init?: RequestInit) => Promise<Response>
@@ -61,11 +61,13 @@ export function passThrough(outbox: Outbox): Fetch {
 /** Gives a function that stores writes in the order of its calls, and waits for each one's real answer. */
 export function storerFor<Call extends { name?: string }>(
   outbox: Outbox,
-  dialect: Dialect,
+  rules: DialectRules,
   covers: Covers<Call> = () => true,
 ): (write: Write<Call>) => Promise<Response> {
   const { fetch } = extensionOf(outbox)
   demand(typeof covers === 'function', 'covers must be a function')
+  addDialect(outbox, rules)
+  const dialect = rules.name
 
   async function begin({
     call,

@@ -1,3 +1,4 @@
+import { trpc } from '../core/dialect-rules.js'
 import { demand } from '../core/errors.js'
 import type { Outbox } from '../outbox/api.js'
 import { type CallOptions, type Covers, checkOptions, type Fetch, storerFor } from './storing.js'
@@ -36,7 +37,7 @@ export function outboxLink<Link extends AnyLink>(
 ): Link {
   demand(typeof linkWith === 'function', 'outboxLink needs a function: (fetch) => httpLink({ url, fetch })')
   checkOptions(options, ['covers'], 'outboxLink')
-  const store = storerFor(outbox, 'trpc', options.covers)
+  const store = storerFor(outbox, trpc, options.covers)
   const link = (runtime: never) => (step: Step) => {
     const { type, path, input, context } = step.op
     if (type !== 'mutation') return step.next(step.op)

@@ -1,6 +1,6 @@
 import { RECEIPT, REPLAYED, ROLLED_BACK } from '../protocol/headers.js'
 import { type GatewayProblemName, PROBLEM_PREFIX, type ProblemName } from '../protocol/problems.js'
-import { answerToErrors } from './dialects.js'
+import { meaningWithoutData } from './dialects.js'
 import { field, keysOf, parseJson } from './json.js'
 import type { OperationRecord } from './records.js'
 import { isRedirect, isSuccess, isWebPage, leadsToPage, leadsToSignIn } from './replies.js'
@@ -101,7 +101,8 @@ function graphQlFailure({ body }: Reply): Answer | undefined {
     Array.isArray(errors) &&
     typeof field(errors[0], 'message') === 'string' &&
     keysOf(json).every((key) => ['data', 'errors', 'extensions'].includes(key))
-  if (isFailure) return field(json, 'data') === undefined ? (answerToErrors(json) ?? 'refused') : 'partial'
+  if (isFailure)
+    return field(json, 'data') === undefined ? (meaningWithoutData(errors) ?? 'refused') : 'partial'
 }
 
 /** The server marks it as the answer that it keeps for this key, which then speaks for every copy. */

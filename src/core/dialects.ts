@@ -1,13 +1,15 @@
-import { ROLLED_BACK } from '../protocol/headers.js'
-import { APOLLO, HASURA, type Meaning, meaningOf, POSTGREST, TRPC } from './error-codes.js'
+/** What every outbox knows of GraphQL, tRPC and PostgREST. The rules that judge their replies come with the adapters. */
+import { APOLLO, HASURA, type Meaning, meaningOf } from './error-codes.js'
 import { fieldErrors } from './field-errors.js'
-import { equal, field, isObject, keysOf, parseJson } from './json.js'
+import { field, keysOf } from './json.js'
 import type { Dialect, Reply } from './types.js'
 
-type DialectAnswer = Meaning | 'partial' | 'gone' | 'no_reply'
+export const DIALECTS: string[] = ['graphql', 'trpc', 'postgrest'] satisfies Dialect[]
+
+export type DialectAnswer = Meaning | 'partial' | 'gone' | 'no_reply'
 
 /** What was sent. `value` is its JSON, and `user` is absent in an app without accounts. */
-interface Sent {
+export interface Sent {
   method: string
   user?: string
   value?: unknown
@@ -18,173 +20,63 @@ interface Read {
   headers: Record<string, string>
 }
 
-interface Rules {
-  /** Where the reply means something else than it would from any server. */
-  answerOf(json: unknown, reply: Reply, sent: Sent, usual: string): DialectAnswer | undefined
+export interface DialectRules {
+  name: Dialect
+  /** Where a reply means something else than `usual`, which is what it would mean from any server. */
+  answerOf(reply: Reply, sent: Sent, usual: string): DialectAnswer | undefined
   /** The record in a reply's JSON: `null` where it says that there is none. */
   recordIn(json: unknown): unknown
+  /** The GET that shows what a write left, where a plain one does not. */
+  readBackOf?(write: Read): Read
 }
 
-const graphql: Rules = {
-  answerOf(json, { headers }, { value }, usual) {
-    if (ROLLED_BACK in headers) return
-    if (errorsIn(json).length) {
-      const answer = answerToErrors(json, value)
-      // Under a 5xx a write that is safe to repeat goes again, and under a 401 a sign-in may help.
-      if (answer === 'partial' && usual === 'server_error') return
-      if (answer === 'refused' && usual === 'unauthenticated') return
-      return answer ?? (usual === 'success' ? 'partial' : undefined)
-    }
-    if (usual !== 'success') return
-    const data = field(json, 'data')
-    if (!isObject(data)) return 'partial'
-    const payloads = resultsIn(data).map(([, payload]) => payload)
-    if (payloads.flatMap(userErrorsIn).length) return payloads.every(holdsOnlyErrors) ? 'refused' : 'partial'
-  },
-  recordIn(json) {
-    const [[name, result] = [''], other] = resultsIn(field(json, 'data'))
-    if (other) return
-    if (field(result, 'id') !== undefined) return result
-    // `createNote { note { id } }` names what it made. In `addComment { note { id } }` that is another record.
-    const made = name.replace(/^(create|add|insert)|create$|_/gi, '').toLowerCase()
-    return resultsIn(result).find(([key]) => key.replaceAll('_', '').toLowerCase() === made)?.[1]
-  },
+export function recordIn(rules: DialectRules | undefined, json: unknown): unknown {
+  return rules ? rules.recordIn(json) : json
 }
 
-function errorsIn(json: unknown): unknown[] {
-  const errors = field(json, 'errors')
-  return Array.isArray(errors) ? errors : []
-}
-
-/** What the `errors` of a GraphQL reply say: `partial` where a field may have run, else what their codes agree on. */
-export function answerToErrors(json: unknown, request?: unknown): Meaning | 'partial' | undefined {
-  const [errors, data, first] = [errorsIn(json), field(json, 'data'), firstFieldOf(request)]
-  const extensions = errors.map((error) => field(error, 'extensions'))
-  const meanings = extensions.map(
-    (each) => meaningOf(APOLLO, field(each, 'code')) ?? meaningOf(HASURA, field(each, 'code')),
-  )
-  const agreed = new Set(meanings).size === 1 ? meanings[0] : undefined
-  if (data !== undefined) return stoppedAtFirstField(data, errors, first) ? agreed : 'partial'
-  if (meanings.includes('server_error')) return 'server_error'
-  // Hasura names the field that failed, and cannot undo an Action before it.
-  const failed = /^\$\.selectionSet\.(\w+)/.exec(`${field(extensions[0], 'path')}`)?.[1]
-  return agreed ?? (first && failed && failed !== first ? 'partial' : undefined)
-}
-
-/**
- * A mutation's fields run in turn, and an error that lies deeper came after its field had run.
- * `data: null` hides the results of the fields before the one that failed.
- */
-function stoppedAtFirstField(data: unknown, errors: unknown[], first: string): boolean {
-  const paths = errors.map((error) => [field(error, 'path') ?? []].flat())
-  const hasFailed = (name: string): boolean => paths.some(([failed = name]) => failed === name)
+/** The GET that shows what a write left. */
+export function readBackOf(rules: DialectRules | undefined, { url, headers }: Read): Read {
   return (
-    paths.every((path) => path.length < 2) &&
-    (data ? resultsIn(data).every(([name, result]) => result === null && hasFailed(name)) : hasFailed(first))
+    rules?.readBackOf?.({ url, headers }) ?? {
+      url,
+      headers: { accept: headers.accept ?? 'application/json' },
+    }
   )
 }
 
-const USER_ERRORS = /^errors$|usererrors$/i
+/** What the code of each of a GraphQL reply's errors says. */
+export function meaningsOf(errors: unknown[]): (Meaning | undefined)[] {
+  return errors.map((error) => {
+    const code = field(field(error, 'extensions'), 'code')
+    return meaningOf(APOLLO, code) ?? meaningOf(HASURA, code)
+  })
+}
+
+export function agreedMeaning(meanings: (Meaning | undefined)[]): Meaning | undefined {
+  return new Set(meanings).size === 1 ? meanings[0] : undefined
+}
+
+/** What the errors of a GraphQL reply without `data` say. One failure of the server leaves the whole in doubt. */
+export function meaningWithoutData(errors: unknown[]): Meaning | undefined {
+  const meanings = meaningsOf(errors)
+  return meanings.includes('server_error') ? 'server_error' : agreedMeaning(meanings)
+}
+
+export const USER_ERRORS = /^errors$|usererrors$/i
 
 /** What a payload lists as `userErrors` or `errors`. In a record, which has an `id`, `errors` is data. */
-function userErrorsIn(payload: unknown): unknown[] {
+export function userErrorsIn(payload: unknown): unknown[] {
   const lists = resultsIn(payload).filter(([name]) => name !== 'errors' || !field(payload, 'id'))
   return lists.flatMap(([name, list]) => (USER_ERRORS.test(name) && Array.isArray(list) ? list : []))
 }
 
-/** `success: false` and an empty list are no results. */
-function holdsOnlyErrors(payload: unknown): boolean {
-  const isResult = ([name, value]: [string, unknown]): boolean =>
-    name !== 'clientMutationId' &&
-    !USER_ERRORS.test(name) &&
-    ![null, false, []].some((nothing) => equal(value, nothing))
-  return userErrorsIn(payload).length > 0 && !resultsIn(payload).some(isResult)
-}
-
-function resultsIn(data: unknown): [string, unknown][] {
+export function resultsIn(data: unknown): [string, unknown][] {
   return keysOf(data).flatMap((key) => (key === '__typename' ? [] : [[key, field(data, key)]]))
 }
 
-/**
- * The name of a mutation's first field, or '' where the request does not plainly show it, as with a persisted
- * document.
- */
-function firstFieldOf(request: unknown): string {
-  const query = String(field(request, 'query'))
-  const name = field(request, 'operationName')
-  const mutations = [...query.matchAll(/\bmutation\b\s*(\w*)[^{]{0,9999}\{\s*(\w*)/g)]
-  return mutations.find((found) => !name || found[1] === name)?.[2] ?? ''
-}
-
-const trpc: Rules = {
-  answerOf: (json, _reply, _sent, usual) =>
-    meaningOf(TRPC, field(unwrapped(field(json, 'error')), 'code')) ??
-    (usual === 'success' && !field(json, 'result') ? 'partial' : undefined),
-  recordIn: (json) => unwrapped(field(field(json, 'result'), 'data')),
-}
-
 /** A transformer such as superjson wraps each value. */
-function unwrapped(value: unknown): unknown {
+export function unwrapped(value: unknown): unknown {
   return keysOf(value).every((key) => key === 'json' || key === 'meta') ? field(value, 'json') : value
-}
-
-const postgrest: Rules = {
-  answerOf(json, reply, { method, user }, usual) {
-    // In a success, `code` is a column.
-    const code = reply.status < 300 ? undefined : field(json, 'code')
-    // `.single()` fails, and changes nothing, unless one row matches.
-    if (code === 'PGRST116' && method !== 'POST' && /\b0 rows/.test(`${field(json, 'details')}`))
-      return 'gone'
-    const meaning = meaningOf(POSTGREST, code)
-    // Under a 401 the write ran as nobody, and may be allowed once its user is signed in.
-    if (meaning) return usual === 'unauthenticated' && user ? usual : meaning
-    // A 404 is never about a row. Without a code it may be a proxy's, and then a delete must not count as done.
-    if (usual === 'conflict' || (usual === 'gone' && code)) return 'refused'
-    if (usual === 'gone' && method === 'DELETE') return 'later'
-    if (usual !== 'success' || method === 'POST') return
-    if (matchedNoRow(reply)) return 'gone'
-    // Something on the way hid the count, so only a read can show the result.
-    if (method === 'PATCH' && !reply.body && !reply.headers['content-range']) return 'no_reply'
-  },
-  recordIn: (json) => (Array.isArray(json) && json.length < 2 ? (json[0] ?? null) : json),
-}
-
-function matchedNoRow({ headers, body }: Reply): boolean {
-  return headers['content-range'] === '*/0' || equal(parseJson(body), [])
-}
-
-const RULES: Record<Dialect, Rules> = { graphql, trpc, postgrest }
-
-// The names are spelled out, so that a bundle which judges no reply can drop `RULES`.
-export const DIALECTS: Dialect[] = ['graphql', 'trpc', 'postgrest']
-
-/** What a reply means in a dialect. `usual` is what it would mean from any server. */
-export function answerInDialect<Usual extends string>(
-  dialect: Dialect,
-  reply: Reply,
-  sent: Sent,
-  usual: Usual,
-): Usual | DialectAnswer {
-  // PostgREST refuses an ambiguous request with 300, which leads nowhere.
-  const isOwn = (usual !== 'redirect' && usual !== 'page') || reply.status === 300
-  return (isOwn && RULES[dialect].answerOf(parseJson(reply.body), reply, sent, usual)) || usual
-}
-
-export function recordIn(dialect: Dialect | undefined, json: unknown): unknown {
-  return dialect ? RULES[dialect].recordIn(json) : json
-}
-
-/** The GET that shows what a write left. PostgREST must be asked for a list, in the write's schema, with every column. */
-export function readBackOf(dialect: Dialect | undefined, { url, headers }: Read): Read {
-  if (dialect !== 'postgrest') return { url, headers: { accept: headers.accept ?? 'application/json' } }
-  const read = new URL(url)
-  const select = read.searchParams.get('select')
-  if (select && !select.split(',').includes('*')) read.searchParams.set('select', `${select},*`)
-  const schema = headers['content-profile']
-  return {
-    url: read.href,
-    headers: { accept: 'application/json', ...(schema && { 'accept-profile': schema }) },
-  }
 }
 
 /** Words for the replies that have none where other servers put them. */

@@ -66,17 +66,20 @@ function isReadable(operation: OperationRecord): boolean {
 }
 
 /** What this version can do beyond a plain request. */
-const CAPABILITIES: string[] = [...DIALECTS, 'stream', 'task', 'send-once']
+const CAPABILITIES = ['stream', 'task', 'send-once']
 
 /** Those that a subpath has added, by name. */
 export type AddedCapabilities = ReadonlyMap<string, unknown>
 
+/** Without `added`, the question is whether a view can show the operation, which needs no dialect's rules. */
 export function missingCapability(
   { capabilities }: OperationRecord,
   added?: AddedCapabilities,
 ): string | undefined {
   return Array.isArray(capabilities)
-    ? capabilities.find((name) => !CAPABILITIES.includes(name) && !added?.has(name))
+    ? capabilities.find(
+        (name) => !CAPABILITIES.includes(name) && !(added?.has(name) ?? DIALECTS.includes(name)),
+      )
     : undefined
 }
 

@@ -1,9 +1,9 @@
-import { recordIn, wordsInDialect } from './dialects.js'
+import { type DialectRules, recordIn, wordsInDialect } from './dialects.js'
 import { fieldErrors } from './field-errors.js'
 import type { ServerId } from './ids.js'
 import { field, isObject, parseJson } from './json.js'
 import { isSecretHeader } from './secrets.js'
-import type { Dialect, Reply } from './types.js'
+import type { Reply } from './types.js'
 
 const MAX_EXPLANATION_LENGTH = 500
 /** A longer response body is not stored. A caller who waits still gets all of it. */
@@ -78,10 +78,10 @@ export function isServerId(id: unknown): id is ServerId {
 }
 
 /** The reply's JSON `id`, else the segment of its `Location` that follows the last one of `url`. */
-export function createdIdOf(reply: Reply, url: string, dialect?: Dialect): ServerId | undefined {
+export function createdIdOf(reply: Reply, url: string, rules?: DialectRules): ServerId | undefined {
   // What a 202 names is the job.
   if (reply.status === 202) return
-  const id = field(recordIn(dialect, parseJson(reply.body)), 'id')
+  const id = field(recordIn(rules, parseJson(reply.body)), 'id')
   if (isServerId(id)) return id
   const segmentsOf = (given: string): string[] => new URL(given, url).pathname.split('/').filter(Boolean)
   try {

@@ -26,8 +26,8 @@ export type ProposalAnswer = 'approved' | 'edited' | 'declined'
 export type ParsedReply = Reply & { json?: any }
 
 /**
- * A kind of API whose replies are read by rules of their own. An operation names its dialect, so a
- * service worker, or a page after a reload, judges it without the app's code.
+ * A kind of API whose replies are read by rules of their own. An operation names its dialect, and a
+ * page sends it once that dialect's adapter has been given the outbox. A service worker needs no adapter.
  */
 export type Dialect = 'graphql' | 'trpc' | 'postgrest'
 

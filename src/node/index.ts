@@ -3,7 +3,7 @@ import { resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { demand } from '../core/errors.js'
 import type { Outbox } from '../outbox/api.js'
-import { extensionOf } from '../outbox/extension.js'
+import { extensionOf, withEveryDialect } from '../outbox/extension.js'
 import type { OutboxOptions } from '../outbox/options.js'
 import { openOutbox } from '../outbox/outbox.js'
 import { httpUrl, isName } from '../outbox/settings.js'
@@ -40,5 +40,5 @@ export function createOutbox(options: NodeOutboxOptions): Outbox {
   lifetime.watch(outbox)
   // Every request under way listens to this signal, and Node warns of a leak at the eleventh.
   setMaxListeners(0, extensionOf(outbox).closing)
-  return outbox
+  return withEveryDialect(outbox)
 }

@@ -1,3 +1,5 @@
+import { graphql, postgrest, trpc } from '../core/dialect-rules.js'
+import type { DialectRules } from '../core/dialects.js'
 import { demand } from '../core/errors.js'
 import type { Reply } from '../core/types.js'
 import type { Outbox, Submission } from './api.js'
@@ -64,6 +66,19 @@ export function extensionOf(outbox: Outbox): OutboxExtension {
   const extension = extensions.get(outbox) ?? extend(parts)
   extensions.set(outbox, extension)
   return extension
+}
+
+/** Lets an outbox send the writes of a dialect. Its runner makes their requests, so `attempt` gives no verdict. */
+export function addDialect(outbox: Outbox, rules: DialectRules): void {
+  const { settings, addCapability } = extensionOf(outbox)
+  // An app may make an adapter at each render, and adding a capability refreshes every live query.
+  if (!settings.capabilities.has(rules.name)) addCapability({ ...rules, attempt: async () => undefined })
+}
+
+/** For an outbox that sends what an adapter has stored elsewhere, as a service worker's does. */
+export function withEveryDialect(outbox: Outbox): Outbox {
+  for (const rules of [graphql, trpc, postgrest]) addDialect(outbox, rules)
+  return outbox
 }
 
 function extend(parts: Parts): OutboxExtension {

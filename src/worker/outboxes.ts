@@ -1,7 +1,7 @@
 import { browserPorts } from '../browser/ports.js'
 import { demand, type HoldpostError, ignore } from '../core/errors.js'
 import type { Outbox, OutboxOptions } from '../index.js'
-import { extensionOf } from '../outbox/extension.js'
+import { extensionOf, withEveryDialect } from '../outbox/extension.js'
 import { type Deadline, withDeadline } from '../outbox/guard/deadline.js'
 import { openOutbox } from '../outbox/outbox.js'
 import type { Ports } from '../outbox/ports.js'
@@ -89,7 +89,7 @@ export class Outboxes {
     const known = this.#open.get(user)
     if (known) return known
     const outbox = openOutbox({ ...this.#options, user }, browserPorts(this.#options.name), 'follower')
-    const { setDormant, closing } = extensionOf(outbox)
+    const { setDormant, closing } = extensionOf(withEveryDialect(outbox))
     setDormant(true)
     closing.onabort = () => this.#open.delete(user)
     const entry = { outbox, events: 0 }

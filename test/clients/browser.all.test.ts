@@ -46,7 +46,7 @@ describe.each(Object.keys(servers))('%s in Chromium', (client) => {
   }
 
   async function expectJudged(tab, { tables, writes }) {
-    await tab.evaluate(() => start() ?? outbox.flush())
+    await tab.evaluate((client) => start() ?? makeClient(client) ?? outbox.flush(), client)
     const { meta, review } = await until(() =>
       tab.evaluate(async () => (await outbox.list({ needsReview: true }))[0]),
     )

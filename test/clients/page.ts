@@ -5,6 +5,8 @@ import { apps, createEditAndComment } from './apps.js'
 Object.assign(window, {
   start: () => Object.assign(window, { outbox: createOutbox({ name: 'test', user: null }) }) && undefined,
 
+  makeClient: (client: string) => void apps[client](outbox, location.origin),
+
   /** The last write fails. */
   work(client: string) {
     const app = apps[client](outbox, location.origin)

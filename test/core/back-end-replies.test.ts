@@ -1,6 +1,7 @@
 /** The less usual shapes of what GraphQL, tRPC, PostgREST and a task's URL answer. */
 import { expect, test } from 'vitest'
-import { answerInDialect, readBackOf, recordIn, wordsInDialect } from '../../src/core/dialects.js'
+import { graphql, postgrest, trpc } from '../../src/core/dialect-rules.js'
+import { readBackOf, recordIn, wordsInDialect } from '../../src/core/dialects.js'
 import { fieldErrors } from '../../src/core/field-errors.js'
 import { isSecretField, isSecretHeader, provesUser, secretFieldIn } from '../../src/core/secrets.js'
 import { taskStateOf } from '../../src/core/tasks.js'
@@ -10,6 +11,8 @@ const reply = (json: unknown, status = 200, headers = {}) => ({
   headers,
   body: JSON.stringify(json) ?? '',
 })
+const rules = { graphql, trpc, postgrest }
+const answerInDialect = (name, given, sent, usual) => rules[name].answerOf(given, sent, usual) ?? usual
 const coded = (code: string, path?: unknown, more = {}) => ({
   message: 'No',
   path,
@@ -104,14 +107,16 @@ test.each([
   ['postgrest', [1, 2], [1, 2]],
   ['postgrest', 'a', 'a'],
 ])('the record in %s’s %j is %j', (dialect, json, record) => {
-  expect(recordIn(dialect, json)).toEqual(record)
+  expect(recordIn(rules[dialect], json)).toEqual(record)
 })
 
 test('a read-back asks as the write did, and PostgREST for every column of its schema', () => {
   const [url, accept] = ['https://app.test/a', 'application/json']
   expect(readBackOf(undefined, { url, headers: {} }).headers).toEqual({ accept })
-  expect(readBackOf('trpc', { url, headers: { accept: 'text/csv' } }).headers).toEqual({ accept: 'text/csv' })
-  const read = (query: string, headers = {}) => readBackOf('postgrest', { url: url + query, headers })
+  expect(readBackOf(rules.trpc, { url, headers: { accept: 'text/csv' } }).headers).toEqual({
+    accept: 'text/csv',
+  })
+  const read = (query: string, headers = {}) => readBackOf(rules.postgrest, { url: url + query, headers })
   expect(['', '?select=a,*', '?select=a'].map((query) => read(query).url.slice(url.length)).join(' ')).toBe(
     ' ?select=a,* ?select=a%2C*',
   )

@@ -1,3 +1,4 @@
+import { DIALECTS } from '../../core/dialects.js'
 import { demandKnown } from '../../core/errors.js'
 import { headingOf } from '../../core/heading.js'
 import { mapUrl } from '../../core/ids.js'
@@ -161,7 +162,12 @@ async function reasonToWait(
   const attempt = lane.attempts[record.operationId]
   const missing = missingCapability(record, capabilities)
   if (missing === 'tool-result') return waits('tool', 'the result of a tool call, or an approval.')
-  if (missing) return waits('newer_version', `a version of the app that can do '${missing}'.`)
+  if (missing) {
+    const what = DIALECTS.includes(missing)
+      ? `its adapter. Import it from holdpost/${missing}, and give it this outbox.`
+      : `a version of the app that can do '${missing}'.`
+    return waits('newer_version', what)
+  }
   if (needs?.awaits) {
     const { key, operationId } = needs.awaits
     const parent = operationId && (await tx.operations.get(operationId))

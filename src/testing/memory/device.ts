@@ -1,6 +1,7 @@
 import { createHash, randomUUID } from 'node:crypto'
 import { readReply } from '../../browser/transport.js'
 import type { Outbox } from '../../outbox/api.js'
+import { withEveryDialect } from '../../outbox/extension.js'
 import type { OutboxOptions } from '../../outbox/options.js'
 import { openOutbox } from '../../outbox/outbox.js'
 import { ManualClock } from './clock.js'
@@ -45,23 +46,25 @@ export function createMemoryDevice({
       for (const database of databases.values()) database.clear()
     },
     createOutbox: (options) =>
-      openOutbox(options, {
-        baseUrl,
-        clock,
-        host: tabs.hostFor(options?.name),
-        openStore(name, onLost) {
-          const database = databases.get(name) ?? new MemoryDatabase()
-          databases.set(name, database)
-          return openMemoryStore(database, onLost)
-        },
-        hasStore: async (name) => !!databases.get(name)?.tables.size,
-        transport: async ({ url, method, headers, body, redirect, streams }, signal) =>
-          readReply(await send(new Request(url, { method, headers, body, redirect, signal })), streams),
-        passThrough: send,
-        // No jitter: each wait is its full length.
-        random: () => 1 - Number.EPSILON,
-        uuid: randomUUID,
-        hash: async (bytes) => createHash('sha256').update(bytes).digest('hex'),
-      }),
+      withEveryDialect(
+        openOutbox(options, {
+          baseUrl,
+          clock,
+          host: tabs.hostFor(options?.name),
+          openStore(name, onLost) {
+            const database = databases.get(name) ?? new MemoryDatabase()
+            databases.set(name, database)
+            return openMemoryStore(database, onLost)
+          },
+          hasStore: async (name) => !!databases.get(name)?.tables.size,
+          transport: async ({ url, method, headers, body, redirect, streams }, signal) =>
+            readReply(await send(new Request(url, { method, headers, body, redirect, signal })), streams),
+          passThrough: send,
+          // No jitter: each wait is its full length.
+          random: () => 1 - Number.EPSILON,
+          uuid: randomUUID,
+          hash: async (bytes) => createHash('sha256').update(bytes).digest('hex'),
+        }),
+      ),
   }
 }

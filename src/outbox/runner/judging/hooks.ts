@@ -1,5 +1,4 @@
 import { type Answer, answerOf } from '../../../core/answer.js'
-import { answerInDialect } from '../../../core/dialects.js'
 import { describeValue, messageOf } from '../../../core/errors.js'
 import type { ServerId } from '../../../core/ids.js'
 import { isPlainObject, parseJson } from '../../../core/json.js'
@@ -10,6 +9,7 @@ import type { Facts } from '../../../core/verdict.js'
 import { withDeadline } from '../../guard/deadline.js'
 import { authorise } from '../../guard/exchange.js'
 import type { Awaitable, Classification } from '../../options.js'
+import { rulesOf } from '../sending/capabilities.js'
 import { type Sending, sentOperation } from '../sending/sending.js'
 
 const CLASSIFIED: Record<Classification, Answer> = {
@@ -53,7 +53,9 @@ function parsed(reply: Reply): ParsedReply {
 }
 
 export async function answerFor(sending: Sending, reply: Reply): Promise<Answer> {
-  const { classify } = sending.courier.settings
+  const { settings } = sending.courier
+  const { operation, url } = sending.item
+  const { classify, user } = settings
   const classified =
     classify &&
     (await askHook(
@@ -64,17 +66,10 @@ export async function answerFor(sending: Sending, reply: Reply): Promise<Answer>
       (result) => typeof result === 'string' && Object.hasOwn(CLASSIFIED, result),
     ))
   if (classified === 'conflict' && reply.status === 412) return 'stale'
-  const { method, acceptPage, dialect } = sending.item.operation
+
   if (classified) return CLASSIFIED[classified]
-  const usual = answerOf(reply, { method, acceptPage, url: sending.item.url })
-  return dialect
-    ? answerInDialect(
-        dialect,
-        reply,
-        { ...sentOperation(sending), user: sending.courier.settings.user },
-        usual,
-      )
-    : usual
+  const usual = answerOf(reply, { ...operation, url })
+  return rulesOf(settings, operation)?.answerOf(reply, { ...sentOperation(sending), user }, usual) ?? usual
 }
 
 function isRevision(given: unknown): boolean {
@@ -98,7 +93,9 @@ export async function createdIdIn(sending: Sending, reply: Reply): Promise<Serve
   const call = (): ReturnType<NonNullable<typeof idOf>> => idOf?.(parsed(reply), sentOperation(sending))
   try {
     const id = idOf && (await askHook(sending, 'idOf', call, 'a string or a whole number', isServerId))
-    return id ?? createdIdOf(reply, sending.item.url, sending.item.operation.dialect)
+    return (
+      id ?? createdIdOf(reply, sending.item.url, rulesOf(sending.courier.settings, sending.item.operation))
+    )
   } catch {
     return undefined
   }

@@ -20,7 +20,7 @@ import { judge } from '../judging/judge.js'
 import { judgeFailure, judgeReply, StaleClaim } from '../judging/replies.js'
 import { pollTask } from '../judging/tasks.js'
 import { leaseIdOf, RENEW_MS } from '../lease.js'
-import { carrierOf } from './capabilities.js'
+import { carrierOf, rulesOf } from './capabilities.js'
 import { envelopeRequest, singleRequest } from './requests.js'
 import type { Rewriter } from './rewrite.js'
 import type { Courier, Sending } from './sending.js'
@@ -91,7 +91,7 @@ export async function deliver(
     const { url } = item
     // On a listed route, the write has just passed the server's check of the user.
     const isChecked = item.try || (item.wrapped && item.purpose !== 'poll')
-    const read = (target = readBackOf(item.operation.dialect, { url, headers })): Promise<Reply> =>
+    const read = (target = readBackOf(rulesOf(settings, item.operation), { url, headers })): Promise<Reply> =>
       send({ method: 'GET', ...target, credentials }, 0, {
         proof: routes.checksUser(url) ? 'server' : isChecked ? undefined : 'client',
       })
