@@ -8,6 +8,7 @@ import { gunzipJson, gzipAnswer, isGzippedEnvelope } from './gzip.js'
 import type { Head } from './incoming.js'
 import { isJsonType, parseJson } from './json.js'
 import { manifestOf } from './manifest.js'
+import type { Limits } from './options.js'
 import { type Caller, eventOf, outcomeOfError } from './outcome.js'
 import { Refusal } from './problems.js'
 import { cancel } from './receipts.js'
@@ -22,7 +23,9 @@ interface EndpointRequest extends Head {
   reservation?: Reservation | undefined
 }
 
-const NO_STORE = { 'cache-control': 'no-store' }
+type EnvelopeLimits = Pick<Limits, 'jsonDepth' | 'jsonValues' | 'batchOperations' | 'batchBytes'>
+
+export const NO_STORE = { 'cache-control': 'no-store' }
 /** Envelope, operations, operation, headers. */
 const ENVELOPE_DEPTH = 4
 /** Its fields and headers. */
@@ -78,8 +81,8 @@ export async function serveEndpoint<Tx>(
   }
 }
 
-export function envelopeMeter<Tx>(
-  { settings: { limits } }: Service<Tx>,
+export function envelopeMeter(
+  { settings: { limits } }: { settings: { limits: EnvelopeLimits } },
   header: HeaderReader,
   reservation: Reservation,
 ): BodyMeter {
@@ -89,7 +92,7 @@ export function envelopeMeter<Tx>(
 }
 
 /** Another site's form can post text with the user's cookies, but it cannot call that text JSON. */
-function requireJsonPost({ method, header }: EndpointRequest): void {
+export function requireJsonPost({ method, header }: Pick<Head, 'method' | 'header'>): void {
   if (method !== 'POST') {
     throw new Refusal('wrong-method', 'The endpoint takes GET and POST.', {
       headers: { allow: 'GET, HEAD, POST' },
@@ -100,7 +103,10 @@ function requireJsonPost({ method, header }: EndpointRequest): void {
   }
 }
 
-async function readEnvelope(request: EndpointRequest, meter: BodyMeter): Promise<unknown> {
+export async function readEnvelope(
+  request: Pick<EndpointRequest, 'header' | 'readBody'>,
+  meter: BodyMeter,
+): Promise<unknown> {
   const body = await request.readBody(meter)
   if (!(body instanceof Uint8Array)) return body
   return parseJson(isGzippedEnvelope(request.header('content-type')) ? await gunzipJson(body, meter) : body)

@@ -9,7 +9,7 @@ import { decodeSegment } from './routes.js'
 export type RawOperation = Record<string, unknown> & { lane: number }
 
 type ParsedEnvelope =
-  { operations: RawOperation[]; echo: boolean } | { cancel: { key: string; send?: string } }
+  { operations: RawOperation[]; echo: boolean } | { cancel: { key: string; send?: string; try?: unknown } }
 
 const MAX_URL_LENGTH = 8192
 /** An echo is looked for only where these first characters first stand, which keeps the search linear. */
@@ -21,11 +21,12 @@ export function parseEnvelope(value: unknown, maxOperations: number): ParsedEnve
     throw malformed('An envelope holds either "operations" or "cancel".')
   }
   if ('cancel' in value) {
-    const { key, send } = isRecord(value.cancel) ? value.cancel : { key: undefined, send: undefined }
+    const cancel = isRecord(value.cancel) ? value.cancel : {}
+    const { key, send } = cancel
     if (typeof key !== 'string' || (send !== undefined && typeof send !== 'string')) {
       throw malformed('A cancel holds "key" and may hold "send", both as strings.')
     }
-    return { cancel: { key, send } }
+    return { cancel: { key, send, try: cancel.try } }
   }
   const { operations } = value
   if (!Array.isArray(operations)) throw malformed('"operations" must be an array.')
@@ -38,15 +39,18 @@ export function parseEnvelope(value: unknown, maxOperations: number): ParsedEnve
   return { operations, echo: value.echo === true }
 }
 
-export function parseOperation({ lane, method, url, headers, body, follows }: RawOperation): BatchOperation {
+export function parseOperation(
+  { lane, method, url, headers, body, follows }: RawOperation,
+  allowedHeaders = BATCH_HEADERS,
+): BatchOperation {
   if (typeof method !== 'string' || typeof url !== 'string' || !isRecord(headers)) {
     throw malformed('An operation needs "method" and "url" as strings, and "headers" as an object.')
   }
   if (body !== undefined && typeof body !== 'string') throw malformed('"body" must be a string.')
   if (follows !== undefined && typeof follows !== 'number') throw malformed('"follows" must be a number.')
   for (const [name, value] of Object.entries(headers)) {
-    if (!BATCH_HEADERS.includes(name)) {
-      throw new Refusal('not-batchable', `An operation in a batch may set only ${BATCH_HEADERS.join(', ')}.`)
+    if (!allowedHeaders.includes(name)) {
+      throw new Refusal('not-batchable', `An operation in a batch may set only ${allowedHeaders.join(', ')}.`)
     }
     if (typeof value !== 'string' || !HEADER_VALUE.test(value)) {
       throw new Refusal('malformed-header', `The ${name} header must be at most 1024 printable characters.`)

@@ -79,7 +79,7 @@ const MIB = 1024 * 1024
 const DAY_MS = 24 * 60 * 60 * 1000
 /** `setTimeout` fires at once past 2^31 ms, and some waits are a multiple of the time-out. */
 const MAX_TIMEOUT_MS = DAY_MS
-const DEFAULT_LIMITS: Limits = {
+export const DEFAULT_LIMITS: Limits = {
   bodyBytes: 16 * MIB,
   jsonDepth: 64,
   jsonValues: 500_000,
@@ -142,7 +142,7 @@ function printError(event: ServerEvent): void {
   console.error('Holdpost: %s failed.', 'route' in event ? event.route : 'pruning', event.error)
 }
 
-function setRealTimer(callback: () => void, delayMs: number): () => void {
+export function setRealTimer(callback: () => void, delayMs: number): () => void {
   const timer = setTimeout(callback, delayMs)
   return () => clearTimeout(timer)
 }

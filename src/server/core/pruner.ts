@@ -1,4 +1,14 @@
-import type { Settings } from './options.js'
+import type { ServerEvent } from './options.js'
+import type { ReceiptStore } from './store.js'
+
+export type PruneEvent = Extract<ServerEvent, { type: 'pruned' | 'prune-failed' }>
+
+interface PrunerSettings {
+  store: Pick<ReceiptStore<unknown>, 'prune'>
+  retentionMs: number
+  now(): number
+  onEvent(event: PruneEvent): void
+}
 
 const STEP_RECEIPTS = 1000
 const REST_MS = 60_000
@@ -8,10 +18,10 @@ const REST_MS = 60_000
  * requests, and a step deletes more receipts than a request can add.
  */
 export class Pruner {
-  readonly #settings: Settings<unknown>
+  readonly #settings: PrunerSettings
   #dueAt = Number.NEGATIVE_INFINITY
 
-  constructor(settings: Settings<unknown>) {
+  constructor(settings: PrunerSettings) {
     this.#settings = settings
   }
 
