@@ -51,6 +51,7 @@ export interface Departure {
   appGuarantee: Guarantee
   /** It could not go again if the app failed to answer. */
   unsafe: boolean
+  /** It may go in an envelope, if its body is text. */
   batchable: boolean
 }
 
@@ -184,8 +185,7 @@ function fitsInBatch({
   beside,
 }: OperationRecord): boolean {
   return (
-    !!payload &&
-    typeof payload.body !== 'object' &&
+    typeof payload?.body !== 'object' &&
     !credentials &&
     !(isForm || stream || task || beside) &&
     Object.keys(headers).every((name) => BATCH_HEADERS.includes(name))

@@ -36,6 +36,8 @@ export class Queue {
   /** Resolves once every submission so far has been handed to the database. */
   #lastPlaced?: Promise<unknown>
   #lastFileStored?: Promise<unknown>
+  #randomPart = ''
+  #lastOrder = Infinity
   #closed = false
 
   constructor(parts: QueueParts) {
@@ -85,7 +87,7 @@ export class Queue {
   }
 
   async append(tx: Transaction, frozen: Frozen): Promise<string> {
-    const operationId = operationIdAt(++tx.meta.submits, this.#parts.ports.uuid())
+    const operationId = this.#idAt(++tx.meta.submits)
     const entityId = await storedName(tx, frozen.entityId, true)
     const operation = { ...frozen, operationId, entityId, createdAt: tx.time.wall, editedAt: tx.time.now }
     if (operation.stream) operation.askedBy = this.#parts.instanceId
@@ -104,6 +106,16 @@ export class Queue {
     insert(tx, lane, operation)
     if (operation.effect === 'delete') await dropRejectedIfDeleted(tx, lane)
     return operationId
+  }
+
+  /**
+   * One outbox's ids share their random part, which then costs a gzipped batch nothing. A place comes again after
+   * a rollback or a cleared database, and gets a new random part, so that no two writes share a key.
+   */
+  #idAt(order: number): string {
+    if (order <= this.#lastOrder) this.#randomPart = this.#parts.ports.uuid()
+    this.#lastOrder = order
+    return operationIdAt(order, this.#randomPart)
   }
 
   async caughtUp(): Promise<void> {

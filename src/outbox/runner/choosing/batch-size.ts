@@ -4,13 +4,13 @@ import type { Clock } from '../../ports.js'
 
 // Few enough that storing their receipts is a short task, and that several batches overlap.
 const MAX_OPERATIONS = 250
-const FIRST_ON_SLOW_LINK = 40
+const FIRST_ON_SLOW_LINK = 50
 // Smaller batches compress badly, and on a slow link are mostly latency.
 const MIN_OPERATIONS = 10
 // From this round trip on, browsers class a connection as 3G.
 const SLOW_ROUND_TRIP_MS = 270
 // A cut loses what is in flight, so this is about what it costs.
-const BATCH_MS = 1000
+const BATCH_MS = 1200
 // On a link that holds, a batch may take up to this many times as long.
 const MAX_STRETCH = 3
 const WITHOUT_GZIP_MS = 300_000

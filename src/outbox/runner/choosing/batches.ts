@@ -58,7 +58,7 @@ async function batchableRun(
   const ahead = new Set<string>()
   for (const operation of await tx.operations.ofLane(lane.entityId, limit)) {
     const next = await prepare(tx, preparer, lane, operation, busy, ahead)
-    if (!('batchable' in next && next.batchable)) break
+    if (!('batchable' in next && next.batchable && operation.payload)) break
     run.push(next)
     // A gateway goes on in a lane by status and ETag alone, which is not how these judge an answer.
     if (next.try && (operation.dialect || preparer.settings.classify || preparer.settings.revisionOf)) break

@@ -1,6 +1,6 @@
 import { attemptOf, hold, park } from '../../../core/lanes.js'
 import { isPaced, scopesOf } from '../../../core/pace.js'
-import type { Lane } from '../../../core/records.js'
+import type { Lane, OperationRecord } from '../../../core/records.js'
 import { heldBack } from '../../../core/reviews.js'
 import { closesCycle } from '../../ledger/dependencies.js'
 import { endAbandonedStreams, isReservedForAsker } from '../../ledger/streams.js'
@@ -14,8 +14,11 @@ import { gatherBatch } from './batches.js'
 import { cancelIn, nextLane, nextOperation, type Turn } from './next-lane.js'
 import { type Preparer, prepare, type Readiness } from './prepare.js'
 
-// From this size a body is an upload, and uploads and streams leave one slot to everything else.
-const UPLOAD_BYTES = 2 ** 18
+// From these sizes a text or a file is an upload. Uploads and streams leave one slot to everything else.
+const TEXT_UPLOAD_BYTES = 2 ** 18
+const FILE_UPLOAD_BYTES = 2 ** 14
+// A write that hangs keeps uploads waiting for no longer than this.
+const RIGHT_OF_WAY_MS = 10_000
 // Bounds one transaction when many lanes turn out unable to go.
 const MAX_LANES_LOOKED_AT = 50
 
@@ -87,8 +90,9 @@ async function fill(tx: Transaction, claimant: Claimant, capacity: Capacity, pla
     isProbing: !!claimant.guard.probing,
     capabilities: claimant.settings.capabilities,
   }
-  const occupy = ({ items, isUpload }: Flight): void => {
+  const occupy = ({ items, isUpload, claimedAt }: Flight): void => {
     turn.isSending ||= !isUpload
+    turn.holdsUploads ||= !isUpload && tx.time.now - claimedAt < RIGHT_OF_WAY_MS
     if (Object.keys(tx.meta.paces).length)
       for (const scope of items.flatMap(({ url }) => scopesOf(url))) turn.busy.add(scope)
   }
@@ -116,16 +120,19 @@ async function fill(tx: Transaction, claimant: Claimant, capacity: Capacity, pla
       return
     }
     tx.lanes.changed(lane)
-    const isUpload = operation.stream || (operation.file ?? operation).size >= UPLOAD_BYTES
+    const isUpload = operation.stream || isLargeBody(operation)
     if (!('purpose' in next)) await setAside(tx, claimant, lane, operation.operationId, next)
-    else if (isUpload && turn.uploadSlots <= 0) hold(lane, 'upload')
+    // An upload first steps aside for the lanes that are ready, so that a form does not wait behind its photos.
+    else if (isUpload && (turn.uploadSlots <= 0 || (!operation.stream && lane.state === 'ready')))
+      hold(lane, 'upload')
     else if (isReservedForAsker(tx, lane, operation, claimant.instanceId, capacity)) {
       // Nothing more is taken, so that the lease comes free for the asker.
       Object.assign(plan, { waitsFor: operation.askedBy, isLeased: true, wakeAt: tx.time.now + RENEW_MS })
       return
     } else {
       const { state } = lane
-      const isBacklog = next.batchable && capacity.batchSize > 1 && counts.queued - counts.sending > 1
+      const isBacklog =
+        next.batchable && operation.payload && capacity.batchSize > 1 && counts.queued - counts.sending > 1
       const room = { state, size: capacity.batchSize, isFirst: !capacity.flights.length, busy: turn.busy }
       const batch = isBacklog ? await gatherBatch(tx, claimant, room) : []
       const flight = await depart(tx, claimant, batch.length ? batch : [next], isUpload)
@@ -139,6 +146,11 @@ async function fill(tx: Transaction, claimant: Claimant, capacity: Capacity, pla
       if (plan.more) return
     }
   }
+}
+
+function isLargeBody({ file, size, format }: OperationRecord): boolean {
+  const isFile = file || format === 'bytes' || format === 'multipart'
+  return (file?.size ?? size) >= (isFile ? FILE_UPLOAD_BYTES : TEXT_UPLOAD_BYTES)
 }
 
 /** Puts a lane whose next operation cannot go where it waits for the reason to end. */

@@ -14,6 +14,8 @@ export interface Turn {
   isProbing: boolean
   /** A write that is no upload is in flight. */
   isSending?: boolean
+  /** Such a write has left lately, and what depends on it may be about to follow. */
+  holdsUploads?: boolean
   capabilities: AddedCapabilities
 }
 
@@ -24,7 +26,7 @@ function liftsAt(tx: Transaction, hold: Hold, turn: Turn): number {
     return paceHolding(tx.meta.paces, scope, kind === 'unsafe', tx.time.now, turn.busy)?.until ?? 0
   const isLifted =
     kind === 'upload'
-      ? turn.uploadSlots > 0
+      ? turn.uploadSlots > 0 && !turn.holdsUploads
       : // A lane that was turned away would else leave its hold to wait for the probe, and so let the others go.
         kind === 'probe' || kind === 'sign-in'
         ? !turn.isProbing
@@ -36,11 +38,10 @@ function liftsAt(tx: Transaction, hold: Hold, turn: Turn): number {
 export async function nextLane(tx: Transaction, turn: Turn): Promise<Lane | number> {
   tx.lanes.save()
   const { held } = tx.meta
-  // A turn for what is not safe to repeat comes seldom, and must not be lost to the others.
-  const holds = (Object.keys(held) as Hold[]).sort(
-    (a, b) => +b.startsWith('unsafe') - +a.startsWith('unsafe'),
-  )
-  const states: LaneState[] = isSignedOut(held) ? ['sign-in'] : [...holds, 'ready']
+  // A turn for what is not safe to repeat comes seldom, and must not be lost to the others. Uploads go last.
+  const rankOf = (state: string): number => +(state === 'upload') - +state.startsWith('unsafe')
+  const waiting = [...Object.keys(held), 'ready'].sort((a, b) => rankOf(a) - rankOf(b))
+  const states = (isSignedOut(held) ? ['sign-in'] : waiting) as LaneState[]
   let wakeAt = Infinity
   // A lane that was turned away goes last and alone, so that the others show first whether the session lives.
   let turnedAway: Lane | undefined

@@ -15,8 +15,8 @@ export interface Delivery extends Passage {
 
 export async function judgeEnvelope(sendings: Sending[], reply: Reply): Promise<Delivery> {
   const first = sendings[0] as Sending
-  const { courier, flight } = first
-  const replies = repliesIn(reply, flight.items)
+  const { courier } = first
+  const replies = repliesIn(reply, sendings)
   if (replies) return { verdicts: await judgeEntries(sendings, replies), envelope: 'passed' }
 
   const heard = answerOf(reply, { method: 'POST', url: courier.settings.endpoint as string })

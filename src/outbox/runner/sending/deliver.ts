@@ -28,6 +28,7 @@ import type { SharedLink } from './shared-link.js'
 
 // Less than this fits in one packet anyway.
 const GZIP_FROM_BYTES = 1024
+const LONG_TEXT_BYTES = 8192
 
 /** Carries out a flight. It never rejects: whatever happens is a verdict. */
 export async function deliver(
@@ -38,6 +39,8 @@ export async function deliver(
 ): Promise<Delivery> {
   const { settings, ports, database, guard, routes, callers, notifier } = courier
   const [first] = flight.items as [Outgoing]
+  const { manifest } = routes
+  const canGzip = mayGzip && manifest?.gzip
 
   // A tab that was frozen on its way here may have lost its lease, or outlived the window of its key.
   const lastCheck = async (): Promise<void> => {
@@ -108,26 +111,35 @@ export async function deliver(
     return rewritten
   }
 
-  if (flight.items.length > 1 || first.purpose === 'cancel') {
-    const sendings = flight.items.map((item) => sendingOf(item))
+  const sendEnvelope = async (sendings: Sending[]): Promise<Delivery> => {
     const rewritten = await begin(sendings)
     if (rewritten) return { verdicts: rewritten }
-    const request = envelopeRequest(flight, settings)
-    request.gzip = mayGzip && routes.manifest?.gzip && request.body.length > GZIP_FROM_BYTES
+    const request = envelopeRequest(sendings, flight, settings)
+    request.gzip = canGzip && request.body.length > GZIP_FROM_BYTES
+    const isBatch = sendings.length > 1
     const leftAt = ports.clock.now()
     return send(request, request.body.length, writeDemands).then(
       async (reply) => {
         const tookMs = ports.clock.now() - leftAt
         const delivery = await judgeEnvelope(sendings, reply)
-        const isUnread = delivery.envelope === 'refused' ? reply.status !== 413 : reply.status === 500
+        const isUnread =
+          delivery.envelope === 'refused' ? reply.status !== 413 || !isBatch : reply.status === 500
         return { ...delivery, tookMs, blamesGzip: request.gzip && isUnread }
       },
-      async (error) => ({
-        verdicts: await Promise.all(sendings.map((sending) => judgeFailure(sending, error))),
-        envelope: error instanceof NoReply || error instanceof HeldBack ? 'failed' : undefined,
-      }),
+      async (error) => {
+        const verdicts = await Promise.all(sendings.map((sending) => judgeFailure(sending, error)))
+        // A batch that is cut halves the next, down to single writes. Only their failures set a slower pace.
+        if (isBatch && error instanceof NoReply) for (const verdict of verdicts) verdict.health = undefined
+        return {
+          verdicts,
+          envelope: error instanceof NoReply || error instanceof HeldBack ? 'failed' : undefined,
+        }
+      },
     )
   }
+
+  if (flight.items.length > 1 || first.purpose === 'cancel')
+    return sendEnvelope(flight.items.map((item) => sendingOf(item)))
 
   let sending = sendingOf(first)
   try {
@@ -144,6 +156,11 @@ export async function deliver(
       async () => (await begin([sending]))?.[0],
     )
     if (carried) return { verdicts: [carried] }
+    // A long text goes in an envelope of its own, to be gzipped. A caller's answer may be a stream, which none holds.
+    const { size, hasCaller } = first.operation
+    const isLongText = typeof payload.body === 'string' && size > LONG_TEXT_BYTES
+    if (isLongText && canGzip && first.batchable && !hasCaller && size < manifest.limits.bytes / 2)
+      return await sendEnvelope([sending])
     const rewritten = await begin([sending])
     if (rewritten) return { verdicts: rewritten }
     if (first.purpose === 'poll') return { verdicts: [await pollTask(sending)] }

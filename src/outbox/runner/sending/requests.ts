@@ -63,7 +63,13 @@ export function singleRequest(
   }
 }
 
-function envelopeOf(flight: Flight, settings: Settings): Envelope {
+/** An operation with its body, which may be stored apart. */
+interface Entry {
+  item: Outgoing
+  payload: Payload
+}
+
+function envelopeOf(entries: Entry[], flight: Flight, settings: Settings): Envelope {
   const [first] = flight.items
   if (first?.purpose === 'cancel') {
     const headers = headersOf(first, flight, settings)
@@ -71,7 +77,7 @@ function envelopeOf(flight: Flight, settings: Settings): Envelope {
   }
   const indexOf = new Map<string | undefined, number>()
   let lane = -1
-  const operations = flight.items.map((item, index): BatchOperation => {
+  const operations = entries.map(({ item, payload }, index): BatchOperation => {
     const { operation, url } = item
     if (operation.entityId !== flight.items[index - 1]?.operation.entityId) lane++
     indexOf.set(operation.operationId, index)
@@ -80,31 +86,35 @@ function envelopeOf(flight: Flight, settings: Settings): Envelope {
       method: operation.method,
       url: url.slice(originOf(url).length),
       headers: headersOf(item, flight, settings),
-      body: bodyOf(item, operation.payload as Payload) as string | undefined,
+      body: bodyOf(item, payload) as string | undefined,
       follows: indexOf.get(item.base.awaits),
     }
   })
   return { operations, echo: true }
 }
 
-export function envelopeRequest(flight: Flight, settings: Settings): HttpRequest & { body: string } {
+export function envelopeRequest(
+  entries: Entry[],
+  flight: Flight,
+  settings: Settings,
+): HttpRequest & { body: string } {
   return {
     method: 'POST',
     url: settings.endpoint as string,
     headers: { 'content-type': 'application/json' },
-    body: JSON.stringify(envelopeOf(flight, settings)),
+    body: JSON.stringify(envelopeOf(entries, flight, settings)),
   }
 }
 
 /** A reply for each operation, `null` where it was not run; or nothing if this is no envelope's reply. */
-export function repliesIn(reply: Reply, items: Outgoing[]): (Reply | null)[] | undefined {
+export function repliesIn(reply: Reply, entries: Entry[]): (Reply | null)[] | undefined {
   const results = reply.status === 200 && (parseJson(reply.body) as EnvelopeReply | undefined)?.results
-  if (!Array.isArray(results) || results.length !== items.length) return
+  if (!Array.isArray(results) || results.length !== entries.length) return
   return results.map((result, index) => {
     if (!result) return null
     const { status, headers, around, encoding } = result
-    const item = items[index] as Outgoing
-    const sent = around && bodyOf(item, item.operation.payload ?? {})
+    const { item, payload } = entries[index] as Entry
+    const sent = around && bodyOf(item, payload)
     const body = around?.join(echoOf(`${sent ?? ''}`)) ?? result.body ?? ''
     return {
       status,
