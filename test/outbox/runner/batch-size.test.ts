@@ -24,11 +24,11 @@ test('a fast link gets full batches from the start, and as many at once as may g
   expect([carry(8, (size) => 50 + size), batchSize.atOnce]).toEqual([Array(8).fill(250), Infinity])
 })
 
-test('on a slow link, two small batches go at once, and grow to three seconds while it holds', () => {
+test('on a slow link, two small batches go at once, and grow to 3.6 s while it holds', () => {
   const { carry, batchSize } = linkWith(400)
   const sizes = carry(30, narrow)
-  expect([sizes[0], batchSize.atOnce]).toEqual([40, 2])
-  expect(narrow(sizes.at(-1))).toBeCloseTo(3000, -2.5)
+  expect([sizes[0], batchSize.atOnce]).toEqual([50, 2])
+  expect(narrow(sizes.at(-1))).toBeCloseTo(3600, -2.5)
 })
 
 test('a link that is cut again and again keeps to batches of about a second', () => {
@@ -37,12 +37,12 @@ test('a link that is cut again and again keeps to batches of about a second', ()
     batchSize.learn(batchSize.current, { envelope: 'failed' })
     return carry(3, narrow)
   })
-  expect(narrow(Math.max(...sizes.at(-1)))).toBeCloseTo(1000, -2.5)
+  expect(narrow(Math.max(...sizes.at(-1)))).toBeCloseTo(1200, -2.5)
 })
 
 test('a narrow link with a quick probe is found out by its batches', () => {
   const sizes = linkWith(50).carry(12, (size) => 100 + 50 * size)
-  expect([sizes[0], sizes.at(-1) < 65]).toEqual([250, true])
+  expect([sizes[0], sizes.at(-1) < 78]).toEqual([250, true])
 })
 
 test('latency alone shrinks no batch, and ends the limit of two', () => {
@@ -62,7 +62,7 @@ test('what a fast link carried does not count once the probe is slow', () => {
   const { link, carry, batchSize } = linkWith(50)
   carry(8, () => 100)
   link.probeMs = 400
-  expect(batchSize.current).toBe(40)
+  expect(batchSize.current).toBe(50)
 })
 
 test('a refusal that gzip may have caused stops gzip for five minutes, and lowers no size', () => {
@@ -91,7 +91,7 @@ test('after a slow probe, the outbox sends two small batches at a time', async (
   device.setOnline(true)
   await expect.poll(() => requests.length).toBe(2)
   await device.clock.advance(2000)
-  expect(requests.map(({ body }) => JSON.parse(body).operations.length)).toEqual([40, 40])
+  expect(requests.map(({ body }) => JSON.parse(body).operations.length)).toEqual([50, 50])
   held.open()
   await outbox.flush()
   expect((await app.effects()).length).toBe(200)

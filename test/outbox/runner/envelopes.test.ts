@@ -260,7 +260,6 @@ test('uploads leave one slot to other writes, and take turns', async () => {
   const answers = []
   server.single = () => answers[answers.push(later()) - 1].promise
   for (const name of ['a', 'b', 'c']) await send('PUT', `/notes/${name}`, new Uint8Array(2 ** 18))
-  await send('PUT', '/notes/d', new Uint8Array(2 ** 18 - 1))
   const names = () =>
     rig
       .writes()
@@ -268,6 +267,8 @@ test('uploads leave one slot to other writes, and take turns', async () => {
       .sort()
       .join('')
   await drain()
+  await send('PUT', '/notes/d', new Uint8Array(2 ** 14 - 1))
+  await rig.elapse()
   expect(names()).toBe('abd')
   const answer = (name) =>
     answers[rig.writes().findIndex(({ url }) => url.endsWith(name))].give(status(200, STORED))
@@ -277,6 +278,98 @@ test('uploads leave one slot to other writes, and take turns', async () => {
   answer('a')
   await rig.elapse()
   expect(names()).toBe('abcd')
+})
+
+describe('files and text', () => {
+  const photo = new Uint8Array(25_000)
+
+  test('no file starts while a create, or the text that waits for it, is on its way', async () => {
+    const { rig, server, send, drain, outbox } = endpointRig()
+    const answers = []
+    server.single = () => answers[answers.push(later()) - 1].promise
+    const job = outbox.newId()
+    await send('PUT', '/notes/photo', photo)
+    await send('POST', '/notes/jobs', {}, { creates: job })
+    await send('PUT', '/notes/line', { job })
+    const sent = () => rig.writes().map(({ url }) => url.split('/').at(-1))
+    await drain()
+    expect(sent()).toEqual(['jobs'])
+    answers[0].give(json({ id: 7 }, 201, STORED))
+    await rig.elapse()
+    expect(sent()).toEqual(['jobs', 'line'])
+    answers[1].give(status(200, STORED))
+    await rig.elapse()
+    expect(sent()).toEqual(['jobs', 'line', 'photo'])
+  })
+
+  test('a write that hangs holds files up for seconds, not until it times out', async () => {
+    const { rig, server, send, drain, outbox } = endpointRig()
+    server.single = ({ url }) => (url.endsWith('text') ? later().promise : status(200, STORED))
+    await send('PUT', '/notes/text', 'a')
+    const id = await send('PUT', '/notes/photo', photo)
+    await drain()
+    await rig.elapse(9000)
+    expect(await outbox.receipt(id)).toBeUndefined()
+    await rig.elapse(4000)
+    expect(await outbox.receipt(id)).toMatchObject({ outcome: 'committed' })
+  })
+})
+
+describe('a long text', () => {
+  const long = { text: 'a'.repeat(200_000) }
+  const sent = (rig) => rig.writes().map(({ url, gzip }) => [new URL(url).pathname, !!gzip])
+
+  test('goes gzipped in an envelope of its own, and its echo is put together', async () => {
+    const { rig, server, send, drain, outbox } = endpointRig({ gzip: true })
+    server.envelope = () => json({ results: [ok({ around: ['{"id":1,', '}'] })] })
+    const id = await send('PUT', '/notes/a', long)
+    await drain()
+    expect(sent(rig)).toEqual([['/holdpost', true]])
+    expect(JSON.parse((await outbox.receipt(id)).response.body)).toEqual({ id: 1, ...long })
+  })
+
+  test.each([413, 415, 500])('goes to its own URL once the envelope got %i', async (code) => {
+    const { rig, server, send, drain, outbox } = endpointRig({ gzip: true })
+    server.envelope = () => status(code)
+    const id = await send('PUT', '/notes/a', long)
+    await drain()
+    await rig.elapse(MINUTE)
+    expect(sent(rig)).toEqual([
+      ['/holdpost', true],
+      ['/notes/a', false],
+    ])
+    expect(await outbox.receipt(id)).toMatchObject({ outcome: 'committed' })
+  })
+
+  test.each([
+    ['the server takes no gzip', {}],
+    ['its route takes no batches', { gzip: true, routes: [{ ...route('PUT'), batch: false }] }],
+    ['an envelope could not hold it', { gzip: true, limits: { operations: 500, bytes: 300_000 } }],
+  ])('goes to its own URL where %s', async (_, manifest) => {
+    const { rig, send, drain } = endpointRig(manifest)
+    await send('PUT', '/notes/a', long)
+    await drain()
+    expect(sent(rig)).toEqual([['/notes/a', false]])
+  })
+
+  test('goes to its own URL for a caller, whose answer may be a stream', async () => {
+    const { rig, drain, outbox } = endpointRig({ gzip: true }, { covers: ['/notes'] })
+    await drain()
+    const answer = outbox.fetch('/notes/a', { method: 'PUT', body: long.text })
+    await rig.elapse()
+    await answer
+    expect(sent(rig)).toEqual([['/notes/a', false]])
+  })
+})
+
+test('two batches that are cut leave the next two to go side by side', async () => {
+  const { rig, server, fill, drain } = endpointRig({ limits: { operations: 10, bytes: 2 ** 22 } })
+  let cuts = 2
+  server.envelope = () => (cuts-- > 0 ? Promise.reject(new TypeError('cut')) : later().promise)
+  await fill(20)
+  await drain()
+  await rig.elapse(5000)
+  expect(rig.writes().length).toBeGreaterThan(3)
 })
 
 test('at another origin a success without a receipt shows nothing, since CORS may hide the header', async () => {

@@ -92,7 +92,7 @@ describe('batches', () => {
   test('leave a large body to go alone', async () => {
     const rig = await holdpostRig()
     await backlog(rig, [save(1, 'a'), save(1, 'b'), save(1, 'x'.repeat(100_000))])
-    expect(rig.requests.map(({ path }) => path)).toEqual(['/api/holdpost', '/api/documents/1'])
+    expect(rig.requests.map(({ body }) => JSON.parse(body).operations.length)).toEqual([2, 1])
   })
 
   test('give way to single requests when the server refuses the route', async () => {
