@@ -79,7 +79,7 @@ export const VIEW_BUGS = {
     check: 'reads',
     file: 'src/reads/reader.ts',
     find: 'if (used) notKept =',
-    replace: 'if (false) notKept =',
+    replace: 'if (used) false &&',
   },
   'two-urls-share-a-read': {
     scenario: on('notes', { ...byUrl, summaries: true, faults: { offline: 0.3 } }),
