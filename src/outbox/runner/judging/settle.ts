@@ -207,7 +207,7 @@ async function retry(
   settler: Settler,
   { operation, purpose, isFirst, url }: Outgoing,
   lane: Lane,
-  verdict: Retry & Pick<Verdict, 'retryAfterMs' | 'rewritten'>,
+  verdict: Retry & Pick<Verdict, 'retryAfterMs' | 'rewritten' | 'result'>,
 ): Promise<{ waitMs: number; lapse?: Lapse } | undefined> {
   const { operationId } = operation
   // In a backlog, its first turn may come long after the failures began.
@@ -225,7 +225,7 @@ async function retry(
   if (verdict.rewritten) await storeRewritten(tx, settler, operation, attempt, verdict.rewritten)
   if (settler.callers.has(operationId) && (await endWithCaller(tx, operation, attempt))) return
   if (verdict.retryAfterMs) lane.notBefore = tx.time.now + verdict.retryAfterMs
-  // A cancel that cut this attempt short goes next, at once.
-  if (attempt.cancel && purpose === 'send') return
+  // A cancel that cut this attempt short, or that has just ended a try, goes next, at once.
+  if (attempt.cancel && (purpose === 'send' || verdict.result)) return
   return { waitMs, lapse: verdict.lapse }
 }
