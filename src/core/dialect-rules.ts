@@ -6,24 +6,23 @@ import {
   type DialectRules,
   meaningsOf,
   meaningWithoutData,
-  resultsIn,
   type Sent,
-  USER_ERRORS,
   unwrapped,
-  userErrorsIn,
 } from './dialects.js'
 import { type Meaning, meaningOf, POSTGREST, TRPC } from './error-codes.js'
-import { equal, field, isObject, parseJson } from './json.js'
+import { fieldErrors } from './field-errors.js'
+import { equal, field, isObject, keysOf, parseJson } from './json.js'
 import type { Reply } from './types.js'
 
 /** Rules that are asked only about the back end's own replies, and get their JSON. */
-interface OwnRules extends Omit<DialectRules, 'answerOf'> {
+interface OwnRules extends Omit<DialectRules, 'answerOf' | 'wordsIn'> {
   answerOf(json: unknown, reply: Reply, sent: Sent, usual: string): DialectAnswer | undefined
 }
 
 function dialect(rules: OwnRules): DialectRules {
   return {
     ...rules,
+    wordsIn: wordsInDialect,
     answerOf(reply, sent, usual) {
       // PostgREST refuses an ambiguous request with 300, which leads nowhere.
       const isOwn = (usual !== 'redirect' && usual !== 'page') || reply.status === 300
@@ -85,6 +84,18 @@ function stoppedAtFirstField(data: unknown, errors: unknown[], first: string): b
     paths.every((path) => path.length < 2) &&
     (data ? resultsIn(data).every(([name, result]) => result === null && hasFailed(name)) : hasFailed(first))
   )
+}
+
+const USER_ERRORS = /^errors$|usererrors$/i
+
+/** What a payload lists as `userErrors` or `errors`. In a record, which has an `id`, `errors` is data. */
+function userErrorsIn(payload: unknown): unknown[] {
+  const lists = resultsIn(payload).filter(([name]) => name !== 'errors' || !field(payload, 'id'))
+  return lists.flatMap(([name, list]) => (USER_ERRORS.test(name) && Array.isArray(list) ? list : []))
+}
+
+function resultsIn(data: unknown): [string, unknown][] {
+  return keysOf(data).flatMap((key) => (key === '__typename' ? [] : [[key, field(data, key)]]))
 }
 
 /** `success: false` and an empty list are no results. */
@@ -150,4 +161,11 @@ export const postgrest = /* @__PURE__ */ dialect({
 
 function matchedNoRow({ headers, body }: Reply): boolean {
   return headers['content-range'] === '*/0' || equal(parseJson(body), [])
+}
+
+/** What a success says of its failure: PostgREST's count of no rows, or a GraphQL payload's errors. */
+export function wordsInDialect(reply: Reply, json: unknown): unknown {
+  if (reply.status < 300 && reply.headers['content-range'] === '*/0')
+    return 'No row matched: it is gone, or this user may not change it.'
+  return fieldErrors(resultsIn(field(json, 'data')).flatMap(([, payload]) => userErrorsIn(payload)))
 }

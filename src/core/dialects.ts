@@ -1,6 +1,5 @@
 /** What every outbox knows of GraphQL, tRPC and PostgREST. The rules that judge their replies come with the adapters. */
 import { APOLLO, HASURA, type Meaning, meaningOf } from './error-codes.js'
-import { fieldErrors } from './field-errors.js'
 import { field, keysOf } from './json.js'
 import type { Dialect, Reply } from './types.js'
 
@@ -26,6 +25,8 @@ export interface DialectRules {
   answerOf(reply: Reply, sent: Sent, usual: string): DialectAnswer | undefined
   /** The record in a reply's JSON: `null` where it says that there is none. */
   recordIn(json: unknown): unknown
+  /** Words for the replies that have none where other servers put them. */
+  wordsIn(reply: Reply, json: unknown): unknown
   /** The GET that shows what a write left, where a plain one does not. */
   readBackOf?(write: Read): Read
 }
@@ -62,27 +63,7 @@ export function meaningWithoutData(errors: unknown[]): Meaning | undefined {
   return meanings.includes('server_error') ? 'server_error' : agreedMeaning(meanings)
 }
 
-export const USER_ERRORS = /^errors$|usererrors$/i
-
-/** What a payload lists as `userErrors` or `errors`. In a record, which has an `id`, `errors` is data. */
-export function userErrorsIn(payload: unknown): unknown[] {
-  const lists = resultsIn(payload).filter(([name]) => name !== 'errors' || !field(payload, 'id'))
-  return lists.flatMap(([name, list]) => (USER_ERRORS.test(name) && Array.isArray(list) ? list : []))
-}
-
-export function resultsIn(data: unknown): [string, unknown][] {
-  return keysOf(data).flatMap((key) => (key === '__typename' ? [] : [[key, field(data, key)]]))
-}
-
 /** A transformer such as superjson wraps each value. */
 export function unwrapped(value: unknown): unknown {
   return keysOf(value).every((key) => key === 'json' || key === 'meta') ? field(value, 'json') : value
-}
-
-/** Words for the replies that have none where other servers put them. */
-export function wordsInDialect(reply: Reply, json: unknown): unknown {
-  if (reply.status < 300 && reply.headers['content-range'] === '*/0')
-    return 'No row matched: it is gone, or this user may not change it.'
-  const userErrors = resultsIn(field(json, 'data')).flatMap(([, payload]) => userErrorsIn(payload))
-  return fieldErrors(userErrors) || field(unwrapped(field(json, 'error')), 'message')
 }

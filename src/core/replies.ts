@@ -1,4 +1,4 @@
-import { type DialectRules, recordIn, wordsInDialect } from './dialects.js'
+import { type DialectRules, recordIn, unwrapped } from './dialects.js'
 import { fieldErrors } from './field-errors.js'
 import type { ServerId } from './ids.js'
 import { field, isObject, parseJson } from './json.js'
@@ -49,7 +49,7 @@ export function leadsToSignIn({ redirectedTo }: Reply, url: string): boolean {
 }
 
 /** The server's own words, for people to read. */
-export function explain(reply: Reply): string {
+export function explain(reply: Reply, rules?: Pick<DialectRules, 'wordsIn'>): string {
   const json = parseJson(reply.body)
   const [error, errors] = [field(json, 'error'), field(json, 'errors')]
   // Laravel and ASP.NET put a general sentence beside the fields' errors.
@@ -58,14 +58,14 @@ export function explain(reply: Reply): string {
         isObject(errors) && fieldErrors(errors),
         json.detail,
         json.message,
-        field(error, 'message'),
         error,
         fieldErrors(errors) ?? fieldErrors([errors].flat()[0]),
         json.title,
       ]
     : []
   const text = [
-    wordsInDialect(reply, json),
+    rules?.wordsIn(reply, json),
+    field(unwrapped(error), 'message'),
     ...words,
     fieldErrors(json),
     isWebPage(reply) || reply.body,

@@ -1,3 +1,4 @@
+import { wordsInDialect } from '../core/dialect-rules.js'
 import { explain } from '../core/replies.js'
 import type { Reply } from '../index.js'
 import type { Strings } from './strings/strings.js'
@@ -8,8 +9,8 @@ const STOCK_PROBLEM = /"urn:holdpost:problem:(conflict|outcome-unknown|supersede
 /** What the server said for people to read, if anything. */
 export function serverWords(reply: Reply): string | undefined {
   if (typeof reply.body !== 'string' || STOCK_PROBLEM.test(reply.body)) return undefined
-  const words = explain(reply)
-  return words === explain({ ...reply, body: '' }) ? undefined : words
+  const words = explain(reply, { wordsIn: wordsInDialect })
+  return words === explain({ ...reply, body: '' }, { wordsIn: wordsInDialect }) ? undefined : words
 }
 
 /** What a refusal's status tells a person. A proxy's refusal comes with nothing else. */

@@ -1,7 +1,7 @@
 /** The less usual shapes of what GraphQL, tRPC, PostgREST and a task's URL answer. */
 import { expect, test } from 'vitest'
-import { graphql, postgrest, trpc } from '../../src/core/dialect-rules.js'
-import { readBackOf, recordIn, wordsInDialect } from '../../src/core/dialects.js'
+import { graphql, postgrest, trpc, wordsInDialect } from '../../src/core/dialect-rules.js'
+import { readBackOf, recordIn } from '../../src/core/dialects.js'
 import { fieldErrors } from '../../src/core/field-errors.js'
 import { isSecretField, isSecretHeader, provesUser, secretFieldIn } from '../../src/core/secrets.js'
 import { taskStateOf } from '../../src/core/tasks.js'

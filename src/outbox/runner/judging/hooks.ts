@@ -9,7 +9,6 @@ import type { Facts } from '../../../core/verdict.js'
 import { withDeadline } from '../../guard/deadline.js'
 import { authorise } from '../../guard/exchange.js'
 import type { Awaitable, Classification } from '../../options.js'
-import { rulesOf } from '../sending/capabilities.js'
 import { type Sending, sentOperation } from '../sending/sending.js'
 
 const CLASSIFIED: Record<Classification, Answer> = {
@@ -69,7 +68,7 @@ export async function answerFor(sending: Sending, reply: Reply): Promise<Answer>
 
   if (classified) return CLASSIFIED[classified]
   const usual = answerOf(reply, { ...operation, url })
-  return rulesOf(settings, operation)?.answerOf(reply, { ...sentOperation(sending), user }, usual) ?? usual
+  return sending.rules?.answerOf(reply, { ...sentOperation(sending), user }, usual) ?? usual
 }
 
 function isRevision(given: unknown): boolean {
@@ -93,9 +92,7 @@ export async function createdIdIn(sending: Sending, reply: Reply): Promise<Serve
   const call = (): ReturnType<NonNullable<typeof idOf>> => idOf?.(parsed(reply), sentOperation(sending))
   try {
     const id = idOf && (await askHook(sending, 'idOf', call, 'a string or a whole number', isServerId))
-    return (
-      id ?? createdIdOf(reply, sending.item.url, rulesOf(sending.courier.settings, sending.item.operation))
-    )
+    return id ?? createdIdOf(reply, sending.item.url, sending.rules)
   } catch {
     return undefined
   }

@@ -106,7 +106,7 @@ function verdictFrom(
   if (ruling.is === 'retry') return toRetry(sending, ruling, evidence)
   if (ruling.outcome === 'committed') return committed(sending, ruling.shownBy, evidence)
   const response = evidence.write as Reply
-  return { ending: { outcome: ruling.outcome, conflictReason: explain(response), response } }
+  return { ending: { outcome: ruling.outcome, conflictReason: explain(response, sending.rules), response } }
 }
 
 async function committed(
@@ -149,10 +149,10 @@ function isOwnResultAlone(sending: Sending, { theirs }: Evidence): boolean {
   return showsResult({ ...write, method: 'PUT', value }, theirs, sending.courier.settings.serverFields)
 }
 
-function wordsFor({ answer, write, error }: Evidence): string | undefined {
+function wordsFor({ rules }: Sending, { answer, write, error }: Evidence): string | undefined {
   if (answer === 'redirect' || answer === 'page') return explanationOf(answer)
   if (error || !write) return error
-  const words = explain(write)
+  const words = explain(write, rules)
   return isSuccess(write) || words.includes(`${write.status}`) ? words : `${write.status}: ${words}`
 }
 
@@ -172,7 +172,9 @@ async function toReview(
     theirsRevision === undefined
   let cause = ruling.cause ?? attempt.doubt ?? 'no_reply'
   let words =
-    ruling.reason === 'outcome_unknown' ? (wordsFor(evidence) ?? attempt.lastError) : explain(write as Reply)
+    ruling.reason === 'outcome_unknown'
+      ? (wordsFor(sending, evidence) ?? attempt.lastError)
+      : explain(write as Reply, sending.rules)
   if (isUnlisted || lacksRevision) {
     cause = isUnlisted ? 'origin_not_listed' : 'no_revision'
     words = `${words} ${explanationOf(cause)}`
@@ -190,9 +192,10 @@ async function toReview(
 
 const FAILURES = ['no_reply', 'server_error', 'later'] as const
 
-function toRetry({ courier, item }: Sending, ruling: RetryRuling, evidence: Evidence): Retry {
+function toRetry(sending: Sending, ruling: RetryRuling, evidence: Evidence): Retry {
+  const { courier, item } = sending
   const { doubt, strike, next, lapse, forCaller } = ruling
-  const error = wordsFor(evidence) ?? item.attempt.lastError ?? 'No reply came.'
+  const error = wordsFor(sending, evidence) ?? item.attempt.lastError ?? 'No reply came.'
   if (next === 'alone') courier.routes.stopBatching(item.operation.method, item.url)
   if (next === 'as_own_user') {
     // The server's id for the person is not the `user` option.

@@ -8,7 +8,6 @@ import type { Reply } from '../../../core/types.js'
 import type { Facts } from '../../../core/verdict.js'
 import { plainRevision, sameRevision } from '../../../protocol/headers.js'
 import { NoReply } from '../../guard/exchange.js'
-import { rulesOf } from '../sending/capabilities.js'
 import { type Sending, writeOf } from '../sending/sending.js'
 import { revisionIn } from './hooks.js'
 
@@ -67,10 +66,7 @@ async function readTheirs(sending: Sending): Promise<Found> {
     return { read: 'failed', error: explanationOf('redirect') }
   if (answer !== 'success') return {}
   const text = typeof reply.body === 'string' ? reply.body : undefined
-  const { operation } = sending.item
   const theirs =
-    operation.format === 'text'
-      ? text
-      : recordIn(rulesOf(sending.courier.settings, operation), parseJson(text) ?? text)
+    sending.item.operation.format === 'text' ? text : recordIn(sending.rules, parseJson(text) ?? text)
   return { theirs, theirsRevision: await revisionIn(sending, reply), reply }
 }

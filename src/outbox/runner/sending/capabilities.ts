@@ -1,10 +1,7 @@
-import type { DialectRules } from '../../../core/dialects.js'
-import type { OperationRecord } from '../../../core/records.js'
 import type { Reply } from '../../../core/types.js'
 import type { Outbox } from '../../api.js'
 import type { Capability } from '../../options.js'
 import type { HttpRequest } from '../../ports.js'
-import type { Settings } from '../../settings.js'
 import type { Verdict } from '../flights.js'
 import type { Sending } from './sending.js'
 
@@ -16,11 +13,6 @@ export interface Carrier extends Capability {
     begin: () => Promise<Verdict | undefined>,
   ): Promise<Verdict | undefined>
   opened?(outbox: Outbox): void
-}
-
-/** The rules of an operation's dialect. An outbox that lacks them does not send the operation. */
-export function rulesOf({ capabilities }: Settings, { dialect }: OperationRecord): DialectRules | undefined {
-  return capabilities.get(dialect as string) as DialectRules | undefined
 }
 
 export function carrierOf({ courier, item: { operation } }: Sending): Carrier | undefined {

@@ -1,5 +1,5 @@
 import { isWithin } from '../../../core/backoff.js'
-import { readBackOf } from '../../../core/dialects.js'
+import { type DialectRules, readBackOf } from '../../../core/dialects.js'
 import { type HoldpostError, ignore } from '../../../core/errors.js'
 import { isBody } from '../../../core/readiness.js'
 import type { Payload } from '../../../core/records.js'
@@ -20,7 +20,7 @@ import { judge } from '../judging/judge.js'
 import { judgeFailure, judgeReply, StaleClaim } from '../judging/replies.js'
 import { pollTask } from '../judging/tasks.js'
 import { leaseIdOf, RENEW_MS } from '../lease.js'
-import { carrierOf, rulesOf } from './capabilities.js'
+import { carrierOf } from './capabilities.js'
 import { envelopeRequest, singleRequest } from './requests.js'
 import type { Rewriter } from './rewrite.js'
 import type { Courier, Sending } from './sending.js'
@@ -90,15 +90,16 @@ export async function deliver(
     },
   }
   const sendingOf = (item: Outgoing, payload = item.operation.payload ?? {}): Sending => {
-    const { headers, credentials } = item.operation
+    const { headers, credentials, dialect } = item.operation
+    const rules = settings.capabilities.get(dialect as string) as DialectRules | undefined
     const { url } = item
     // On a listed route, the write has just passed the server's check of the user.
     const isChecked = item.try || (item.wrapped && item.purpose !== 'poll')
-    const read = (target = readBackOf(rulesOf(settings, item.operation), { url, headers })): Promise<Reply> =>
+    const read = (target = readBackOf(rules, { url, headers })): Promise<Reply> =>
       send({ method: 'GET', ...target, credentials }, 0, {
         proof: routes.checksUser(url) ? 'server' : isChecked ? undefined : 'client',
       })
-    return { courier, flight, item, payload, signal, read }
+    return { courier, flight, item, payload, rules, signal, read }
   }
 
   /** Gives verdicts where the request must not leave as it is. */

@@ -1,3 +1,4 @@
+import type { DialectRules } from '../../../core/dialects.js'
 import { savedValue } from '../../../core/edits.js'
 import { bodyValue, isMergePatch } from '../../../core/json.js'
 import type { Write } from '../../../core/read-back.js'
@@ -34,6 +35,8 @@ export interface Sending {
   flight: Flight
   item: Outgoing
   payload: Payload
+  /** The rules of the operation's dialect. An outbox that lacks them does not send it. */
+  rules?: DialectRules
   signal: AbortSignal
   /** GETs the operation's URL, or another. */
   read(target?: Pick<HttpRequest, 'url' | 'headers'>): Promise<Reply>
