@@ -66,56 +66,50 @@ export function openOutbox(options: OutboxOptions, ports: Ports, role?: 'followe
   const database = new Database(store, ports)
   const waiters = new ReceiptWaiters(database, notifier)
   const users = new UserStore(settings.name, (name) => openStore(name, ignore))
-  const session = new Session({ instanceId, settings, users, clock, notifier, post })
-  const network = { settings, ports, session }
+  const { signal } = closing
   const routes = new Routes(settings.endpoint, clock)
-  const prober = new Prober({ ...network, database, routes, notifier }, closing.signal)
-  const guard = new Guard({ settings, ports, notifier, routes, prober, post })
-  const checkOmitted = (url: string, names: string[]): Promise<void> =>
-    checkSupplied(network, url, names, closing.signal)
-  const queue = new Queue({ instanceId, database, settings, ports, checkOmitted })
-  const views = new Views({ database, queue, ports })
-  const drafts = new Drafts({ settings, ports, database, queue, views })
   const callers = new Callers()
-  const streams = new Streams({ settings, ports, database, guard, callers })
-  watchReaders(database, host, instanceId, closing.signal)
-  const sending = {
-    ...network,
+  // Each part is given those below it, and its type says which of them it uses.
+  const base = {
     instanceId,
+    settings,
+    ports,
+    clock,
+    host,
     database,
     notifier,
     post,
-    guard,
+    users,
+    waiters,
     routes,
-    prober,
     callers,
+    signal,
+  }
+  const network = { ...base, session: new Session(base) }
+  const prober = new Prober(network, signal)
+  const guard = new Guard({ ...base, prober })
+  const queue = new Queue({
+    ...base,
+    checkOmitted: (url, names) => checkSupplied(network, url, names, signal),
+  })
+  const storing = { ...network, prober, guard, queue }
+  const views = new Views(storing)
+  const drafts = new Drafts({ ...storing, views })
+  watchReaders(database, host, instanceId, signal)
+  const sending = {
+    ...storing,
     called: queue.called,
-    streams,
+    streams: new Streams(storing),
     link: new SharedLink(),
     rewriter: new Rewriter(),
-    monitor: new Monitor({ settings, clock, database, notifier }),
+    monitor: new Monitor(base),
   }
   const runner = new Runner(sending)
+  const cancelOne: Outbox['cancel'] = async (operationId) => cancel(parts, checked(operationId))
+  const parts = { ...sending, user: settings.user, views, runner, cancel: cancelOne }
   const forgetWork = watchForLostStorage(databaseName(settings.name, settings.user), notifier, host)
-  const lifeCycle = new LifeCycle(
-    {
-      instanceId,
-      user: settings.user,
-      host,
-      post,
-      database,
-      notifier,
-      queue,
-      session,
-      guard,
-      runner,
-      callers,
-    },
-    role,
-  )
+  const lifeCycle = new LifeCycle(parts, role)
   if (settings.user && !role) warnOfWorkWithoutUser(settings.name, ports, notifier).catch(ignore)
-  const cancelOne: Outbox['cancel'] = async (operationId) =>
-    cancel({ database, waiters, post, guard, runner }, checked(operationId))
 
   let closed: Promise<void> | undefined
   const close = (): Promise<void> => {
@@ -150,8 +144,6 @@ export function openOutbox(options: OutboxOptions, ports: Ports, role?: 'followe
     return operationId
   }
 
-  const fetching = { settings, ports, database, notifier, queue, guard, callers, post, cancel: cancelOne }
-
   const outbox: Outbox = {
     get status() {
       return notifier.status
@@ -171,12 +163,12 @@ export function openOutbox(options: OutboxOptions, ports: Ports, role?: 'followe
         (await tx.receipts.latest(entityId && (await storedName(tx, entityId)), limit)).map(toReceipt),
       ),
     resolve: async (operationId, resolution) =>
-      resolveReview(database, { settings, ports }, checked(operationId), resolution),
+      resolveReview(database, parts, checked(operationId), resolution),
     cancel: cancelOne,
     draft: (entityId) => drafts.open(entityId),
     drafts: (options) => drafts.list(options?.prefix),
     view: (entityId, serverData, read) => views.view(entityId, serverData, read),
-    fetch: createFetch(fetching),
+    fetch: createFetch(parts),
     newId: () => queue.newId(),
     serverId: (localId) => database.read(async (tx) => (await tx.localIds.get(`${localId}`))?.serverId),
     subscribe: (listener) => notifier.subscribe(listener),
@@ -192,12 +184,12 @@ export function openOutbox(options: OutboxOptions, ports: Ports, role?: 'followe
       host.leave()
       forgetWork()
       await store.destroy()
-      await session.forget()
+      await parts.session.forget()
     },
   }
   // Vue and Svelte wrap a plain object in a proxy, which would no longer be known as this outbox.
   Object.setPrototypeOf(outbox, { [Symbol.toStringTag]: 'Outbox' })
-  partsOf.set(outbox, { ...sending, ...fetching, views, runner, signal: closing.signal })
+  partsOf.set(outbox, parts)
   notifier.report('browser', ports.problem)
   dropOldSecrets(database).catch(ignore)
   for (const capability of settings.capabilities.values()) (capability as Carrier).opened?.(outbox)
