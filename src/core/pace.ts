@@ -18,7 +18,7 @@ const YIELDED_SHARE = 1 / 32
 
 /** The URL without its query, and its origin. */
 export function scopesOf(url: string): [path: string, origin: string] {
-  return [url.split('?')[0] as string, originOf(`${url}/`)]
+  return [url.split('?')[0] as string, originOf(url)]
 }
 
 function isSlowed(pace: Pace | undefined): pace is Pace {

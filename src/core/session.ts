@@ -11,11 +11,11 @@ import { originOf } from './urls.js'
 type Sessions = Pick<Meta, 'sessions'>
 
 export function sessionAt({ sessions }: Sessions, url: string): SessionState {
-  return sessions?.[originOf(`${url}/`)] ?? { count: 0, shows: 'alive' }
+  return sessions?.[originOf(url)] ?? { count: 0, shows: 'alive' }
 }
 
 function store(meta: Sessions, url: string, state: SessionState): void {
-  meta.sessions = { ...meta.sessions, [originOf(`${url}/`)]: state }
+  meta.sessions = { ...meta.sessions, [originOf(url)]: state }
 }
 
 /** Gives the new count. */

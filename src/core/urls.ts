@@ -1,6 +1,6 @@
-/** For a URL that has been normalised, and so has a path. */
+/** The origin of a URL that has been normalised, or of an origin. */
 export function originOf(url: string): string {
-  return url.slice(0, url.indexOf('/', 8))
+  return url.split('/', 3).join('/')
 }
 
 /** A string is a path on `pageOrigin`, or a whole URL, with all below it. A pattern is tested on the whole URL. */

@@ -91,7 +91,7 @@ export class Guard {
     else this.#suspects.add(origin)
     if (reply && isSuccess(reply) && !isRedirect(reply) && !isWebPage(reply)) {
       // A success keeps open what is open, but opens only its own route, which may be one that needs no sign-in.
-      const open = [...this.#openAt.keys()].filter((scope) => originOf(`${scope}/`) === origin)
+      const open = [...this.#openAt.keys()].filter((scope) => originOf(scope) === origin)
       for (const scope of [...open, routeOf(url)]) this.#openAt.set(scope, this.#parts.ports.clock.now())
     } else this.#openAt.clear()
     if (!reply) this.#unexplained = url

@@ -149,9 +149,7 @@ export class Session {
 
     // A request to any other origin carries no credentials, and so is nobody's.
     const lacksProof = !currentUser && !provesUser(given)
-    // Without an endpoint, a probe shows as much, and the write behind it may never get its turn.
-    const tellsOfProof = demands.proof === 'client' || (!demands.proof && !settings.endpoint)
-    if (user && tellsOfProof && origins.includes(originOf(url))) {
+    if (user && this.#mustProveUser(demands) && origins.includes(originOf(url))) {
       this.#parts.notifier.report('proof', lacksProof ? NO_PROOF : undefined)
       if (lacksProof && demands.proof) throw new HeldBack(NO_PROOF)
     }
@@ -170,6 +168,11 @@ export class Session {
     users.close()
   }
 
+  /** No server will check the user. Without an endpoint a probe shows as much, and its write may never get a turn. */
+  #mustProveUser({ proof }: Demands): boolean {
+    return proof ? proof === 'client' : !this.#parts.settings.endpoint
+  }
+
   #checkCurrentUser(current: unknown): void {
     if (current != null && typeof current !== 'string')
       throw new HeldBack(
@@ -182,11 +185,11 @@ export class Session {
     this.confirm()
   }
 
-  #checkActiveUser(active: ActiveUser['user'] | undefined, { proof }: Demands): void {
-    const { user, endpoint } = this.#parts.settings
+  #checkActiveUser(active: ActiveUser['user'] | undefined, demands: Demands): void {
+    const { user } = this.#parts.settings
     this.#readOfOther = !this.#owesOpening && (active ?? user) !== user
     // Only a request that the server checks can confirm. A probe may go first, to learn which those are.
-    if (proof === 'client' || (!proof && !endpoint)) this.#mayConfirm = false
+    if (this.#mustProveUser(demands)) this.#mayConfirm = false
     this.#show()
     if (this.isStopped) throw new WrongUser()
   }

@@ -4,11 +4,11 @@ import type { ServerId } from '../../../core/ids.js'
 import { isPlainObject, parseJson } from '../../../core/json.js'
 import { createdIdOf, isServerId } from '../../../core/replies.js'
 import { TASK_STATES } from '../../../core/tasks.js'
-import type { ParsedReply, Reply, TaskState } from '../../../core/types.js'
+import type { Reply, TaskState } from '../../../core/types.js'
 import type { Facts } from '../../../core/verdict.js'
 import { withDeadline } from '../../guard/deadline.js'
 import { authorise } from '../../guard/exchange.js'
-import type { Awaitable, Classification } from '../../options.js'
+import type { Classification } from '../../options.js'
 import { type Sending, sentOperation } from '../sending/sending.js'
 
 const CLASSIFIED: Record<Classification, Answer> = {
@@ -47,66 +47,72 @@ export async function askHook<Result>(
   }
 }
 
-function parsed(reply: Reply): ParsedReply {
-  return { ...reply, json: parseJson(reply.body) }
+/** Asks one of the hooks that read a reply, if the app gave it. */
+function askAboutReply<Result>(
+  sending: Sending,
+  reply: Reply,
+  name: 'classify' | 'revisionOf' | 'idOf' | 'taskState',
+  allowed: string,
+  isAllowed: (result: unknown) => boolean,
+): Promise<Result | undefined> | undefined {
+  const hook = sending.courier.settings[name]
+  const call = (): unknown => hook?.({ ...reply, json: parseJson(reply.body) }, sentOperation(sending))
+  return hook && (askHook(sending, name, call, allowed, isAllowed) as Promise<Result | undefined>)
+}
+
+/** Asks a hook that gives one of these words. */
+function askForWord<Word extends string>(
+  sending: Sending,
+  reply: Reply,
+  name: 'classify' | 'taskState',
+  words: readonly Word[],
+): Promise<Word | undefined> | undefined {
+  return askAboutReply(sending, reply, name, words.join(', '), (word) => words.includes(word as Word))
 }
 
 export async function answerFor(sending: Sending, reply: Reply): Promise<Answer> {
-  const { settings } = sending.courier
-  const { operation, url } = sending.item
-  const { classify, user } = settings
-  const classified =
-    classify &&
-    (await askHook(
-      sending,
-      'classify',
-      () => classify(parsed(reply), sentOperation(sending)),
-      Object.keys(CLASSIFIED).join(', '),
-      (result) => typeof result === 'string' && Object.hasOwn(CLASSIFIED, result),
-    ))
+  const { courier, item, rules } = sending
+  const classified = await askForWord(sending, reply, 'classify', Object.keys(CLASSIFIED) as Classification[])
   if (classified === 'conflict' && reply.status === 412) return 'stale'
-
   if (classified) return CLASSIFIED[classified]
-  const usual = answerOf(reply, { ...operation, url })
-  return sending.rules?.answerOf(reply, { ...sentOperation(sending), user }, usual) ?? usual
+  const usual = answerOf(reply, { ...item.operation, url: item.url })
+  return rules?.answerOf(reply, { ...sentOperation(sending), user: courier.settings.user }, usual) ?? usual
 }
 
 function isRevision(given: unknown): boolean {
   return isServerId(given) && /^[ -~\x80-\xff]+$/.test(`${given}`)
 }
 
-/** Nothing, if the hook fails: a revision is never guessed. */
+/** A reply's revision. There is none if `revisionOf` fails, since a revision is never guessed. */
 export async function revisionIn(sending: Sending, reply: Reply): Promise<string | undefined> {
-  const { revisionOf } = sending.courier.settings
-  if (!revisionOf) return reply.headers.etag
-  const call = (): unknown => revisionOf(parsed(reply), sentOperation(sending))
-  return askHook(sending, 'revisionOf', call, 'a string that a header can hold', isRevision).then(
-    (revision) => (revision === undefined ? reply.headers.etag : String(revision)),
-    () => undefined,
-  )
+  try {
+    const given = await askAboutReply<ServerId>(
+      sending,
+      reply,
+      'revisionOf',
+      'a string that a header can hold',
+      isRevision,
+    )
+    return given?.toString() ?? reply.headers.etag
+  } catch {}
 }
 
-/** Nothing, if the hook fails: what uses the id then goes to review. */
+/** The id that a reply names. There is none if `idOf` fails, and what uses the id then goes to review. */
 export async function createdIdIn(sending: Sending, reply: Reply): Promise<ServerId | undefined> {
-  const { idOf } = sending.courier.settings
-  const call = (): ReturnType<NonNullable<typeof idOf>> => idOf?.(parsed(reply), sentOperation(sending))
   try {
-    const id = idOf && (await askHook(sending, 'idOf', call, 'a string or a whole number', isServerId))
-    return id ?? createdIdOf(reply, sending.item.url, sending.rules)
-  } catch {
-    return undefined
-  }
+    const given = await askAboutReply<ServerId>(
+      sending,
+      reply,
+      'idOf',
+      'a string or a whole number',
+      isServerId,
+    )
+    return given ?? createdIdOf(reply, sending.item.url, sending.rules)
+  } catch {}
 }
 
 export async function taskStateFor(sending: Sending, reply: Reply): Promise<TaskState | undefined> {
-  const { taskState } = sending.courier.settings
-  const call = (): Awaitable<TaskState | undefined> => taskState?.(parsed(reply), sentOperation(sending))
-  return (
-    taskState &&
-    askHook(sending, 'taskState', call, TASK_STATES.join(', '), (state) =>
-      TASK_STATES.includes(state as TaskState),
-    )
-  )
+  return askForWord(sending, reply, 'taskState', TASK_STATES)
 }
 
 export interface Confirmation {

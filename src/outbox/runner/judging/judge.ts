@@ -11,6 +11,7 @@ import { originOf } from '../../../core/urls.js'
 import { type Facts, healthOf, type RetryRuling, type Ruling, rulingOn } from '../../../core/verdict.js'
 import { RECEIPT } from '../../../protocol/headers.js'
 import type { ResultMark } from '../../../protocol/tries.js'
+import type { Ending } from '../../ledger/finish.js'
 import type { Verdict } from '../flights.js'
 import { type Sending, writeOf } from '../sending/sending.js'
 import { withoutReview } from './conflicts.js'
@@ -129,15 +130,25 @@ async function committed(
   // The page that a redirect led to has an ETag of its own.
   else if (proof && (!isRedirect(proof) || proof.status === 201 || item.wrapped))
     committedRevision = await revisionIn(sending, proof)
+  const response = answer === 'redirect' || answer === 'page' ? write : proof
+  return { ending: await commitShownBy(sending, proof, committedRevision ?? undefined, response) }
+}
+
+/** The ending of a write that has committed. `proof` is the reply that names its time and what it created. */
+export async function commitShownBy(
+  sending: Sending,
+  proof: Reply | undefined,
+  committedRevision: string | undefined,
+  response: Reply | undefined,
+): Promise<Ending> {
+  const { courier, item } = sending
   return {
-    ending: {
-      outcome: 'committed',
-      committedAt: Number(proof?.headers[RECEIPT]) || courier.ports.clock.now(),
-      committedRevision: committedRevision ?? undefined,
-      sentRevision: item.base.revision,
-      createdId: item.operation.creates && proof ? await createdIdIn(sending, proof) : undefined,
-      response: answer === 'redirect' || answer === 'page' ? write : proof,
-    },
+    outcome: 'committed',
+    committedAt: Number(proof?.headers[RECEIPT]) || courier.ports.clock.now(),
+    committedRevision,
+    sentRevision: item.base.revision,
+    createdId: item.operation.creates && proof ? await createdIdIn(sending, proof) : undefined,
+    response,
   }
 }
 

@@ -10,8 +10,8 @@ import type { Ending } from '../../ledger/finish.js'
 import { followLocation } from '../../settings.js'
 import type { Verdict } from '../flights.js'
 import type { Sending } from '../sending/sending.js'
-import { createdIdIn, revisionIn, taskStateFor } from './hooks.js'
-import { forbidsAll } from './judge.js'
+import { revisionIn, taskStateFor } from './hooks.js'
+import { commitShownBy, forbidsAll } from './judge.js'
 
 /** The verdict on a 202 to a task: its `Location` is followed from now on. */
 export function taskAccepted({ item, courier }: Sending, reply: Reply): Verdict {
@@ -64,15 +64,9 @@ export async function pollTask(sending: Sending): Promise<Verdict> {
 }
 
 async function endingOf(sending: Sending, response: Reply): Promise<Ending> {
-  const { courier, item } = sending
   // The id and the ETag at a task's own URL are the task's. Only a redirect leads to what it made.
-  const result = leadsToResult(response, item.url) ? response : { ...response, status: 202, headers: {} }
-  return {
-    outcome: 'committed',
-    committedAt: courier.ports.clock.now(),
-    committedRevision: await revisionIn(sending, result),
-    sentRevision: item.base.revision,
-    createdId: item.operation.creates ? await createdIdIn(sending, result) : undefined,
-    response,
-  }
+  const result = leadsToResult(response, sending.item.url)
+    ? response
+    : { ...response, status: 202, headers: {} }
+  return commitShownBy(sending, result, await revisionIn(sending, result), response)
 }
