@@ -28,62 +28,29 @@ export interface LifeCycleParts {
 }
 
 /** Ties an outbox to the other tabs and to the browser's events. */
-export class LifeCycle {
-  /** Another tab has destroyed this user's outbox. */
-  readonly destroyed = new Emitter()
-  /** Another tab cannot open its storage, though this one has. */
-  readonly otherIsBlocked = new Emitter()
-  readonly #parts: LifeCycleParts
-  readonly #joined: Promise<void>
-
-  constructor(parts: LifeCycleParts, role?: 'follower') {
-    this.#parts = parts
-    parts.database.commits.listen((committed) => this.#committed(committed))
-    this.#joined = this.#join(role)
-  }
-
-  /** Ends every lane's backoff, but no wait that the server asked for. */
-  async flush(): Promise<void> {
-    const { database, queue, guard, runner } = this.#parts
-    await queue.caughtUp()
-    await database.write(endBackoff)
-    // Only now, since a failed write would leave the probe with neither its timer nor a wake.
-    guard.hurry()
-    await runner.rested()
-  }
-
-  /** A pause is stored under this outbox's id, so that it reaches every tab and ends with this one. */
-  setPaused(paused: boolean): void {
-    const { notifier, session, guard, database, instanceId, host, post, runner } = this.#parts
-    notifier.pausedHere = paused
-    notifier.update({})
-    if (!paused) {
-      session.setRefused(false)
-      session.offerToConfirm()
-      guard.hurry()
-      if (notifier.status.pending) host.holdsWork()
-    }
-    const store = async (): Promise<void> => {
-      await database.write(async (tx) => {
-        tx.meta.pausedBy = paused ? [...new Set([...tx.meta.pausedBy, instanceId])] : []
-        if (!paused) await noteSignIn(tx)
-      })
-      if (!paused) post({ resumed: true })
-    }
-    void this.#joined
-      .then(store)
-      .catch(ignore)
-      .then(() => runner.wake())
-  }
-
-  async #join(role?: 'follower'): Promise<void> {
-    const { host, post, database, notifier, session, runner, instanceId } = this.#parts
+export function createLifeCycle(
+  {
+    instanceId,
+    user: ownUser,
+    host,
+    post,
+    database,
+    notifier,
+    queue,
+    session,
+    guard,
+    runner,
+    callers,
+  }: LifeCycleParts,
+  role?: 'follower',
+) {
+  async function join(): Promise<void> {
     try {
       const joining = host.join(instanceId, {
-        message: (message) => this.#receive(message as Message),
+        message: (message) => receive(message as Message),
         joined: () => post({ commit: notifier.summary() }),
         persistent: (persistent) => notifier.update({ persistent }),
-        hint: (hint) => this.#takeHint(hint),
+        hint: takeHint,
       })
       // The runner need not wait for this, since every request does.
       if (!role) session.open().catch(ignore)
@@ -98,8 +65,7 @@ export class LifeCycle {
     }
   }
 
-  #committed(committed: Committed): void {
-    const { host, post, notifier, runner } = this.#parts
+  function announce(committed: Committed): void {
     const commit = commitOf(committed)
     if (commit.changed)
       post({
@@ -114,8 +80,7 @@ export class LifeCycle {
     if (committed.news.runnable) runner.hear(commit)
   }
 
-  #takeHint(hint: Parameters<HostListener['hint']>[0]): void {
-    const { guard, session, notifier, runner } = this.#parts
+  function takeHint(hint: Parameters<HostListener['hint']>[0]): void {
     if (hint === 'offline') {
       guard.doubt('offline')
       return
@@ -124,21 +89,21 @@ export class LifeCycle {
       session.forgetStoredUser()
       notifier.refresh()
     }
-    if (hint !== 'online') session.offerToConfirm()
-    if (hint !== 'online') guard.hurry()
-    else {
+    if (hint === 'online') {
       guard.doubt('unknown')
-      this.flush().catch(ignore)
+      lifeCycle.flush().catch(ignore)
+    } else {
+      session.offerToConfirm()
+      guard.hurry()
     }
     runner.revisit()
   }
 
-  #receive({ user, commit, link, ...message }: Message): void {
-    const { user: ownUser, session, notifier, guard, runner, callers } = this.#parts
+  function receive({ user, commit, link, ...message }: Message): void {
     if (message.opened) session.hearOpening(user)
-    if (message.blocked && notifier.status.ready) this.otherIsBlocked.emit()
+    if (message.blocked && notifier.status.ready) lifeCycle.otherIsBlocked.emit()
     if (user !== ownUser) return
-    if (message.destroyed) this.destroyed.emit()
+    if (message.destroyed) lifeCycle.destroyed.emit()
     if (message.signedOut) session.setRefused(true)
     if (message.awaited) runner.extend(message.awaited)
     if (message.abort) runner.abort(message.abort)
@@ -157,4 +122,47 @@ export class LifeCycle {
     notifier.hear(commit)
     runner.hear(commit)
   }
+
+  const lifeCycle = {
+    /** Another tab has destroyed this user's outbox. */
+    destroyed: new Emitter(),
+    /** Another tab cannot open its storage, though this one has. */
+    otherIsBlocked: new Emitter(),
+
+    /** Ends every lane's backoff, but no wait that the server asked for. */
+    async flush(): Promise<void> {
+      await queue.caughtUp()
+      await database.write(endBackoff)
+      // Only now, since a failed write would leave the probe with neither its timer nor a wake.
+      guard.hurry()
+      await runner.rested()
+    },
+
+    /** A pause is stored under this outbox's id, so that it reaches every tab and ends with this one. */
+    setPaused(paused: boolean): void {
+      notifier.pausedHere = paused
+      notifier.update({})
+      if (!paused) {
+        session.setRefused(false)
+        session.offerToConfirm()
+        guard.hurry()
+        if (notifier.status.pending) host.holdsWork()
+      }
+      const store = async (): Promise<void> => {
+        await database.write(async (tx) => {
+          tx.meta.pausedBy = paused ? [...new Set([...tx.meta.pausedBy, instanceId])] : []
+          if (!paused) await noteSignIn(tx)
+        })
+        if (!paused) post({ resumed: true })
+      }
+      void joined
+        .then(store)
+        .catch(ignore)
+        .then(() => runner.wake())
+    },
+  }
+
+  database.commits.listen(announce)
+  const joined = join()
+  return lifeCycle
 }

@@ -34,7 +34,7 @@ import type { Outbox } from './api.js'
 import { storedName } from './ledger/local-ids.js'
 import { pruneLedger } from './ledger/pruning.js'
 import { watchReaders } from './ledger/streams.js'
-import { LifeCycle } from './life-cycle.js'
+import { createLifeCycle } from './life-cycle.js'
 import type { OutboxOptions } from './options.js'
 import { type PortWrapper, partsOf } from './parts.js'
 import type { HostListener, Ports } from './ports.js'
@@ -86,7 +86,7 @@ export function openOutbox(options: OutboxOptions, ports: Ports, role?: 'followe
     signal,
   }
   const network = { ...base, session: new Session(base) }
-  const prober = new Prober(network, signal)
+  const prober = new Prober(network)
   const guard = new Guard({ ...base, prober })
   const queue = new Queue({
     ...base,
@@ -108,7 +108,7 @@ export function openOutbox(options: OutboxOptions, ports: Ports, role?: 'followe
   const cancelOne: Outbox['cancel'] = async (operationId) => cancel(parts, checked(operationId))
   const parts = { ...sending, user: settings.user, views, runner, cancel: cancelOne }
   const forgetWork = watchForLostStorage(databaseName(settings.name, settings.user), notifier, host)
-  const lifeCycle = new LifeCycle(parts, role)
+  const lifeCycle = createLifeCycle(parts, role)
   if (settings.user && !role) warnOfWorkWithoutUser(settings.name, ports, notifier).catch(ignore)
 
   let closed: Promise<void> | undefined

@@ -19,19 +19,20 @@ interface ProberParts extends Network {
   database: Database
   routes: Routes
   notifier: Pick<Notifier, 'report'>
+  /** Fires when the outbox closes. */
+  signal: AbortSignal
 }
 
 /** Makes the requests that ask whether a server is there. A probe throws only what kept it from leaving. */
 export class Prober {
   readonly #parts: ProberParts
-  readonly #signal: AbortSignal
+
   readonly #underWay = new Map<string, Promise<Finding>>()
   /** Whether the endpoint and the `probe` URL are trusted, once they have answered this outbox. */
   readonly #trusted = new Map<string, boolean>()
 
-  constructor(parts: ProberParts, signal: AbortSignal) {
+  constructor(parts: ProberParts) {
     this.#parts = parts
-    this.#signal = signal
   }
 
   /** The endpoint or the `probe` URL, where the origin of `url` has one. It then speaks for all its URLs. */
@@ -143,10 +144,10 @@ export class Prober {
 
   /** A browser fails alike for a dead server, a redirect to another origin, and an answer without CORS. */
   async #send(method: string, url: string): Promise<Reply> {
-    const { settings } = this.#parts
+    const { settings, signal } = this.#parts
     const timeoutMs = Math.min(settings.timeoutMs, PROBE_TIMEOUT_MS)
     const send = (how?: Partial<HttpRequest>): Promise<Reply> =>
-      exchange(this.#parts, { method, url, headers: {}, ...how }, { signal: this.#signal, timeoutMs })
+      exchange(this.#parts, { method, url, headers: {}, ...how }, { signal, timeoutMs })
     if (originOf(url) === settings.pageOrigin) {
       const reply = await send({ redirect: 'manual' })
       return isRedirect(reply) ? send().catch(() => reply) : reply
