@@ -5,8 +5,6 @@ import { browserHost } from './host.js'
 import { openIndexedDbStore } from './store.js'
 import { fetchTransport } from './transport.js'
 
-const TOO_OLD = 'This browser is too old: it lacks structuredClone or throwIfAborted'
-
 async function sha256(bytes: Uint8Array<ArrayBuffer>): Promise<string> {
   const digest = new Uint8Array(await crypto.subtle.digest('SHA-256', bytes))
   return Array.from(digest, (byte) => byte.toString(16).padStart(2, '0')).join('')
@@ -22,6 +20,13 @@ export function browserPorts(name: string): Ports {
     )
   }
   const isBrowser = 'indexedDB' in globalThis
+  const [lacking] =
+    Object.entries({
+      structuredClone: globalThis,
+      BroadcastChannel: globalThis,
+      throwIfAborted: AbortSignal.prototype,
+      locks: globalThis.navigator,
+    }).find(([name, owner]) => !(name in Object(owner))) ?? []
   return {
     get baseUrl() {
       return globalThis.document?.baseURI ?? globalThis.location?.href ?? 'http://localhost/'
@@ -30,8 +35,7 @@ export function browserPorts(name: string): Ports {
     openStore: isBrowser ? openIndexedDbStore : () => NO_STORE,
     hasStore: async (wanted) =>
       isBrowser && (await indexedDB.databases()).some(({ name }) => name === wanted),
-    problem:
-      'structuredClone' in globalThis && 'throwIfAborted' in AbortSignal.prototype ? undefined : TOO_OLD,
+    problem: isBrowser && lacking ? `This browser is too old: it lacks ${lacking}` : undefined,
     host: isBrowser ? browserHost(name) : NO_HOST,
     clock: {
       now: () => Date.now(),
@@ -50,7 +54,10 @@ export function browserPorts(name: string): Ports {
 
 /** Under server rendering an outbox can be made, and refuses to store. */
 async function refuse(): Promise<never> {
-  throw new HoldpostError('unsupported', 'There is no IndexedDB here: use the outbox in a browser')
+  throw new HoldpostError(
+    'unsupported',
+    'There is no IndexedDB here: use the outbox in a browser, or holdpost/node',
+  )
 }
 
 const NO_STORE: Store = { transact: refuse, destroy: refuse, close: ignore }

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import { existsSync } from 'node:fs'
 import type { Clock, Ports } from '../outbox/ports.js'
+import { ENCRYPTED_PREFIX } from '../outbox/store/users.js'
 import { sha256 } from './directory.js'
 import { NodeHost } from './host/host.js'
 import { folderOf } from './store/files.js'
@@ -17,7 +18,8 @@ export function nodePorts(name: string, directory: string, baseUrl: string, cloc
       openSqliteStore(folderOf(directory, databaseName), {
         onLost,
         onBlocked,
-        beforeOpen: () => host.appear(),
+        beforeWrite: () => host.appear(),
+        isSealed: databaseName.startsWith(ENCRYPTED_PREFIX),
       }),
     hasStore: async (databaseName) => existsSync(folderOf(directory, databaseName)),
     host,

@@ -1,5 +1,6 @@
 /** Records and messages as bytes, in V8's format for `structuredClone`, which every later Node reads. */
 import { Deserializer, Serializer } from 'node:v8'
+import { HoldpostError, messageOf } from '../core/errors.js'
 import { isPlainObject } from '../core/json.js'
 
 /** What is stored in the place of a Blob or a File, which V8's format cannot hold. */
@@ -58,7 +59,12 @@ export function encodeValue(value: unknown): Buffer | Promise<Buffer> {
   const reading = [...standIns.keys()].map(async (blob, index) => {
     ;(copy[index + 1] as StoredBlob).bytes = await blob.arrayBuffer()
   })
-  return Promise.all(reading).then(() => serialize(copy))
+  return Promise.all(reading).then(
+    () => serialize(copy),
+    (error) => {
+      throw new HoldpostError('invalid_input', `A file cannot be read: ${messageOf(error)}`, error)
+    },
+  )
 }
 
 export function decodeValue(bytes: Uint8Array): unknown {

@@ -1,6 +1,13 @@
-import { join } from 'node:path'
+import { type SpawnOptions, spawn } from 'node:child_process'
+import { createHash } from 'node:crypto'
+import { once } from 'node:events'
+import { mkdir, rename, writeFile } from 'node:fs/promises'
+import { dirname, join } from 'node:path'
+import { pathToFileURL } from 'node:url'
 import { createOutbox, type NodeOutboxOptions } from 'holdpost/node'
 import { onTestFinished } from 'vitest'
+import { root } from '../support/aliases.js'
+import { bundle } from '../support/bundle.js'
 import { makeScratchFolder, removeFolder } from '../support/scratch.js'
 import { startScriptedServer } from '../support/scripted-server.js'
 
@@ -43,3 +50,75 @@ export const put = (id: string | number, body: unknown = { id }) => ({
   url: `/notes/${id}`,
   body,
 })
+
+let library: Promise<string> | undefined
+
+/** The subpaths in one file, from the source. It is inside the project, so that it finds better-sqlite3. */
+async function buildLibrary() {
+  const source = ['', '/agent', '/live', '/uploads']
+    .map((path) => `export * from 'holdpost${path}'`)
+    .join('\n')
+  const code = await bundle(
+    { source: `${source}\nexport { createOutbox } from 'holdpost/node'` },
+    { platform: 'node', format: 'esm', external: ['better-sqlite3'] },
+  )
+  const path = join(root, '.cache', 'node-tests', `${createHash('sha256').update(code).digest('hex')}.mjs`)
+  await mkdir(dirname(path), { recursive: true })
+  await writeFile(`${path}.${process.pid}`, code)
+  await rename(`${path}.${process.pid}`, path)
+  return pathToFileURL(path).href
+}
+
+/** Starts a program, and collects what it prints. It is killed when the test ends. */
+export function watch(command: string, args: string[], options: SpawnOptions = {}) {
+  const child = spawn(command, args, options)
+  const program = {
+    child,
+    stdout: '',
+    stderr: '',
+    /** Each whole line, as JSON. */
+    get said() {
+      return program.stdout
+        .split('\n')
+        .slice(0, -1)
+        .map((line) => JSON.parse(line))
+    },
+    /** The exit code, or the signal. */
+    ended: once(child, 'close').then(([code, signal]) => code ?? signal),
+    kill() {
+      child.kill('SIGKILL')
+      return program.ended
+    },
+  }
+  for (const stream of ['stdout', 'stderr'])
+    child[stream].setEncoding('utf8').on('data', (text) => {
+      program[stream] += text
+    })
+  onTestFinished(() => program.kill())
+  return program
+}
+
+/**
+ * Runs `script` in a process of its own, as an app's module. It has `holdpost`, an `outbox` with these options,
+ * `put`, `say`, and `stay`, which keeps the process. `shell` runs first, as for a `ulimit`.
+ */
+export async function startScript(options: object, script: string, shell = '') {
+  library ??= buildLibrary()
+  const module = `
+    import * as holdpost from '${await library}'
+    const options = ${JSON.stringify({ name: 'kiosk', user: null, backoff: { initialMs: 20, maxMs: 100 }, ...options })}
+    const outbox = holdpost.createOutbox({ ...options, capabilities: [holdpost.uploads] })
+    const put = ${put}
+    const say = (value) => console.log(JSON.stringify(value))
+    const stay = () => setInterval(() => {}, 1000)
+    ${script}`
+  return watch('sh', [
+    '-c',
+    `${shell}\nexec "$@"`,
+    'sh',
+    process.execPath,
+    '--input-type=module',
+    '--eval',
+    module,
+  ])
+}

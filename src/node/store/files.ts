@@ -71,13 +71,13 @@ function sweep(directory: string): void {
     if (DESTROYED.test(name)) fs.rmSync(join(directory, name), { recursive: true, force: true })
 }
 
-export function connect(folder: string): Connection {
+export function connect(folder: string, isSealed?: boolean): Connection {
   if (!fs.existsSync(folder)) create(folder)
   sweep(dirname(folder))
   const path = join(folder, FILE)
   const look = (): fs.BigIntStats | undefined => fs.statSync(path, { bigint: true, throwIfNoEntry: false })
   const file = look()
-  if (!file && !fs.existsSync(folder)) return connect(folder)
+  if (!file && !fs.existsSync(folder)) return connect(folder, isSealed)
   // SQLite would take an empty file for a new database, and delete its log.
   if (!file?.size) throw damaged(folder, `${basename(path)} is ${file ? 'empty' : 'missing'}`)
   // Waiting for a lock is left to the store, since SQLite would stop the whole process for it.
@@ -90,7 +90,7 @@ export function connect(folder: string): Connection {
     // On macOS only `fullfsync` reaches the disk itself.
     database.exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
       PRAGMA journal_size_limit = ${LOG_LIMIT_BYTES}; PRAGMA temp_store = MEMORY`)
-    return { database, tables: new Tables(database), isInPlace: () => look()?.ino === file.ino }
+    return { database, tables: new Tables(database, isSealed), isInPlace: () => look()?.ino === file.ino }
   } catch (error) {
     database.close()
     throw error

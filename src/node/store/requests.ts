@@ -32,13 +32,19 @@ export class Requests implements StoreTransaction {
 
   put = (table: TableName, record: object): void => {
     const [place, value] = this.#attempt(() => [placeOf(table, record), encodeValue(record)] as const)
+    let bytes = value as Buffer
     if (value instanceof Promise) {
-      const reading = value.catch((error) => {
-        this.failure ??= error
-      })
-      this.#line = Promise.all([reading, this.#line]).then(([bytes]) => bytes)
-      this.#write((bytes) => this.#tables.put(table, place, bytes as Buffer))
-    } else this.#write(() => this.#tables.put(table, place, value))
+      const reading = value.then(
+        (read) => {
+          bytes = read
+        },
+        (error) => {
+          this.failure ??= error
+        },
+      )
+      this.#line = Promise.all([this.#line, reading])
+    }
+    this.#write(() => this.#tables.put(table, place, bytes))
   }
 
   delete = (table: TableName, from: Key, to?: Key): void =>
@@ -64,8 +70,8 @@ export class Requests implements StoreTransaction {
     }
   }
 
-  #inLine(request: (before: unknown) => unknown): Promise<unknown> {
-    const result = (this.#line as Promise<unknown>).then((before) => this.#attempt(() => request(before)))
+  #inLine(request: () => unknown): Promise<unknown> {
+    const result = (this.#line as Promise<unknown>).then(() => this.#attempt(request))
     this.#line = result.catch(ignore)
     return result
   }
@@ -82,7 +88,7 @@ export class Requests implements StoreTransaction {
     }
   }
 
-  #write(request: (before?: unknown) => void): void {
+  #write(request: () => void): void {
     if (!this.#isWritable) throw new Error('The transaction is read-only')
     if (this.#line) void this.#inLine(request)
     else this.#attempt(request)

@@ -13,15 +13,20 @@ export interface StoreHooks {
   onLost?(): void
   /** Another process has held the lock for long, and later that it no longer does. */
   onBlocked?(isBlocked: boolean): void
-  /** Runs before each opening, and throws to refuse it. */
-  beforeOpen?(): void
+  /** Runs before each transaction that may write, and throws to refuse it. */
+  beforeWrite?(): void
+  /** `holdpost/encryption` checks each record, so a damaged one need not fail the transaction. */
+  isSealed?: boolean
 }
 
 const BLOCKED_AFTER_MS = 2000
 const BUSY = Symbol('busy')
 
 /** Opens the database in `folder` when it is first needed, and again after `close`. */
-export function openSqliteStore(folder: string, { onLost, onBlocked, beforeOpen }: StoreHooks = {}): Store {
+export function openSqliteStore(
+  folder: string,
+  { onLost, onBlocked, beforeWrite, isSealed }: StoreHooks = {},
+): Store {
   let connection: Connection | undefined
   /** Settles when all that was asked for has ended. */
   let line: Promise<unknown> = Promise.resolve()
@@ -44,8 +49,8 @@ export function openSqliteStore(folder: string, { onLost, onBlocked, beforeOpen 
       disconnect()
       onLost?.()
     }
-    if (!connection) beforeOpen?.()
-    connection ??= connect(folder)
+    if (mode === 'readwrite') beforeWrite?.()
+    connection ??= connect(folder, isSealed)
     connection.tables.run(mode === 'readwrite' ? 'BEGIN IMMEDIATE' : 'BEGIN')
     return connection
   }

@@ -13,7 +13,9 @@ export const CREATE_TABLES = Object.entries(SCHEMA)
   })
   .join('\n')
 
-type Row = [crc: number, value: Buffer]
+const COLUMNS = 'crc, value, key, index_key'
+
+type Row = [crc: number, value: Buffer, key: string, indexKey: string | null]
 
 /** Where a record stands in its table and in that table's index. */
 export interface Place {
@@ -35,6 +37,19 @@ function recordIn([crc, value]: Row): unknown {
   return decodeValue(value)
 }
 
+/** A sealed record shows its own damage. One that is unreadable, or in another's row, is given as its key alone. */
+function sealedRecordIn(table: TableName, row: Row): unknown {
+  const [, , key, indexKey] = row
+  try {
+    const record = recordIn(row) as object
+    const place = placeOf(table, record)
+    if (place.key === key && place.indexKey === indexKey) return record
+  } catch {}
+  const [path, parts] = [SCHEMA[table].key, decodeKey(key)]
+  if (!Array.isArray(path)) return { [path]: parts }
+  return Object.fromEntries(path.map((name, at) => [name, (parts as Key[])[at]]))
+}
+
 function within(table: TableName, byIndex?: boolean, direction = 'ASC'): string {
   return byIndex
     ? `FROM ${table} WHERE index_key BETWEEN ? AND ? ORDER BY index_key ${direction}, key ${direction}`
@@ -45,9 +60,11 @@ function within(table: TableName, byIndex?: boolean, direction = 'ASC'): string 
 export class Tables {
   readonly #database: Database
   readonly #statements = new Map<string, Statement>()
+  readonly #isSealed: boolean
 
-  constructor(database: Database) {
+  constructor(database: Database, isSealed = false) {
     this.#database = database
+    this.#isSealed = isSealed
   }
 
   run(sql: string, ...values: unknown[]): void {
@@ -55,15 +72,15 @@ export class Tables {
   }
 
   get(table: TableName, key: Key): unknown {
-    const row = this.#prepared(`SELECT crc, value FROM ${table} WHERE key = ?`).get(encodeKey(key))
-    return row && recordIn(row as Row)
+    const row = this.#prepared(`SELECT ${COLUMNS} FROM ${table} WHERE key = ?`).get(encodeKey(key))
+    return row && this.#recordIn(table, row as Row)
   }
 
   range(table: TableName, { from, to, byIndex, limit = Infinity, last }: Query): unknown[] {
     // SQLite compiles a statement anew for each value of a bare `LIMIT ?`.
-    const sql = `SELECT crc, value ${within(table, byIndex, last ? 'DESC' : 'ASC')} LIMIT ? + 0`
+    const sql = `SELECT ${COLUMNS} ${within(table, byIndex, last ? 'DESC' : 'ASC')} LIMIT ? + 0`
     const rows = this.#prepared(sql).all(encodeKey(from), encodeKey(to), limit === Infinity ? -1 : limit)
-    return ((last ? rows.reverse() : rows) as Row[]).map(recordIn)
+    return ((last ? rows.reverse() : rows) as Row[]).map((row) => this.#recordIn(table, row))
   }
 
   keys(table: TableName, { from, to, byIndex }: Query): Key[] {
@@ -79,6 +96,10 @@ export class Tables {
 
   delete(table: TableName, from: Key, to: Key = from): void {
     this.run(`DELETE FROM ${table} WHERE key BETWEEN ? AND ?`, encodeKey(from), encodeKey(to))
+  }
+
+  #recordIn(table: TableName, row: Row): unknown {
+    return this.#isSealed ? sealedRecordIn(table, row) : recordIn(row)
   }
 
   #prepared(sql: string): Statement {

@@ -1,6 +1,11 @@
-import { HoldpostError } from '../../core/errors.js'
+import { demand, HoldpostError } from '../../core/errors.js'
 import { toJson } from '../../core/json.js'
 import type { Settings } from '../settings.js'
+
+/** `FormData` and `Request` make "[object Object]" of what they do not know, such as React Native's `{ uri }` file. */
+export function checkKnown(value: unknown, name: string): void {
+  demand(`${value}` !== '[object Object]', `${name} is an object that cannot be sent. Give a file as a Blob`)
+}
 
 export function checkSize(size: number, { maxBodyBytes }: Pick<Settings, 'maxBodyBytes'>): void {
   if (size > maxBodyBytes) {
@@ -15,7 +20,7 @@ export function checkSize(size: number, { maxBodyBytes }: Pick<Settings, 'maxBod
 export function captureBody(
   body: unknown,
   headers: Record<string, string>,
-  settings: Pick<Settings, 'maxBodyBytes'>,
+  settings: Pick<Settings, 'maxBodyBytes' | 'uuid'>,
 ): string | Blob | undefined {
   if (body == null) return
   const typed = <Body>(type: string | null, captured: Body): Body => {
@@ -26,7 +31,7 @@ export function captureBody(
   if (body instanceof URLSearchParams)
     return typed('application/x-www-form-urlencoded;charset=UTF-8', `${body}`)
   if (body instanceof FormData) {
-    const boundary = `holdpost-${crypto.randomUUID()}`
+    const boundary = `holdpost-${settings.uuid()}`
     headers['content-type'] = `multipart/form-data; boundary=${boundary}`
     return captureBody(encodeForm(body, boundary), headers, settings)
   }
@@ -38,6 +43,10 @@ export function captureBody(
     checkSize(body.byteLength, settings)
     return new Blob([body as BufferSource])
   }
+  // A Node stream would go out as the JSON of its insides, and React Native's file as that of its address.
+  const { pipe, uri } = body as Record<string, unknown>
+  if (typeof pipe === 'function' || (uri && !/json|^$/i.test(headers['content-type'] ?? '')))
+    checkKnown(body, 'body')
   // Else frameworks answer with redirects and pages.
   headers.accept ??= 'application/json'
   return typed('application/json', toJson(body, 'body'))
@@ -48,6 +57,7 @@ function encodeForm(form: FormData, boundary: string): Blob {
   const withCrLf = (text: string): string => text.replace(/\r\n?|\n/g, '\r\n')
   const quoted = (name: string): string => `"${name.replace(/["\r\n]/g, encodeURIComponent)}"`
   const parts = [...form].flatMap(([name, value]) => {
+    checkKnown(value, name)
     const head = `--${boundary}\r\nContent-Disposition: form-data; name=${quoted(withCrLf(name))}`
     if (typeof value === 'string') return `${head}\r\n\r\n${withCrLf(value)}\r\n`
     const type = value.type || 'application/octet-stream'

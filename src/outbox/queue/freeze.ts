@@ -7,7 +7,7 @@ import { isSecretHeader } from '../../core/secrets.js'
 import type { Submission } from '../api.js'
 import type { Ports } from '../ports.js'
 import { checkPolicy, httpUrl, isName, type Settings } from '../settings.js'
-import { captureBody, checkSize } from './bodies.js'
+import { captureBody, checkKnown, checkSize } from './bodies.js'
 
 /** An operation before it has a place in the queue. */
 export type Frozen = Omit<OperationRecord, 'operationId' | 'createdAt' | 'editedAt'> & { payload: Payload }
@@ -155,6 +155,7 @@ export async function freeze(
   let body = typeof source === 'object' ? await readBytes(source) : source
   if (typeof body === 'object' && !body.byteLength) body = undefined
   if (typeof body === 'object' && isText(type)) body = textOrBytes(body)
+  if (body !== source) checkKnown(body, 'body')
   const head = `${operation.method} ${operation.url}\n`
   checkSize(typeof body === 'object' ? body.byteLength : (body?.length ?? 0), settings)
   // Bytes are hashed by themselves, which spares a copy of a large file.

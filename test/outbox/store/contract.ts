@@ -102,6 +102,14 @@ export const contract: Record<string, (open: OpenStore) => Promise<void>> = {
     same([record.text, ...new Uint8Array(record.bytes)], [text, 0, 255, 128])
   },
 
+  async 'keeps what a draft may hold: dates, maps, sets and odd numbers'(open) {
+    const value = [new Date(5), new Map([['a', new Set([1])]]), 2n, Number.NaN, { absent: undefined }]
+    await write(open(), (transaction) => transaction.put('meta', { key: 'a', value }))
+    const [date, map, big, nan, object] = (await read(open(), 'a')).value
+    same([date.getTime(), [...map.get('a')], big === 2n, Number.isNaN(nan)], [5, [1], true, true])
+    same(Object.keys(object), ['absent'])
+  },
+
   async 'undoes every write when the work throws, and gives its error'(open) {
     const store = await filled(open, ['a', 'b'])
     const thrown = new Error('The work failed.')
