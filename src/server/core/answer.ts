@@ -39,7 +39,7 @@ const BODILESS_STATUSES = new Set([204, 205, 304])
 /** Laravel and its like answer 419 when a session has expired. */
 const SIGN_IN_STATUSES = new Set([401, 419])
 const UNFINISHED_STATUSES = new Set([...SIGN_IN_STATUSES, 408, 425, 429])
-/** These describe one transmission, not the answer. */
+/** Headers that describe one transmission, and not the answer. */
 const UNKEPT_HEADERS = new Set([
   'set-cookie',
   'connection',

@@ -47,7 +47,7 @@ class Room {
     this.#capacity = capacity
   }
 
-  /** One user gets half. A body that is alone always fits, so that every allowed size can be served. */
+  /** One user may take half of the memory. A body that is alone always fits, so that every allowed size can be served. */
   admits(user: string, wanted: number, held: number): boolean {
     const others = this.#used - held
     const usersOthers = (this.#byUser.get(user) ?? 0) - held

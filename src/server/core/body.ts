@@ -56,7 +56,7 @@ export class BodyMeter {
     return collected.length === 1 ? (collected[0] as Uint8Array) : Buffer.concat(collected)
   }
 
-  /** For a body that the handler reads as JSON, though its type says otherwise. */
+  /** Parses a body that the handler reads as JSON, though its type says otherwise. */
   parseAsJson(bytes: Uint8Array): unknown {
     const guard = new DepthGuard(this.#limits.jsonDepth)
     guard.add(bytes)
@@ -71,7 +71,7 @@ export class BodyMeter {
     this.#count(0, fields)
   }
 
-  /** For a body that the framework has parsed already. */
+  /** Counts a body that the framework has parsed already. */
   countParsed(body: unknown): void {
     let bytes = 0
     let values = 0

@@ -10,7 +10,7 @@ export function isJsonType(contentType: string | undefined): boolean {
   return contentType !== undefined && JSON_TYPE.test(contentType)
 }
 
-/** For bytes that a `DepthGuard` has seen. */
+/** Parses bytes that a `DepthGuard` has seen. */
 export function parseJson(bytes: Uint8Array): unknown {
   try {
     return JSON.parse(utf8.decode(bytes))

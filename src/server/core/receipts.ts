@@ -61,7 +61,7 @@ async function transact<Tx>(settings: Settings<Tx>, attempt: Attempt<Tx>): Promi
     const { claim, fingerprint } = attempt
     attempt.inBatch?.start()
     const known = claim && recall(transaction, claim, fingerprint)
-    // This commits too: what it read may belong to a shared commit that is not on disk yet.
+    // A replay commits too: the receipt that it read may belong to a shared commit that is not on disk yet.
     if (known) return await commit(settings, transaction, attempt, known)
 
     const answer = await within(settings, settings.timeoutMs, 'The handler', attempt.run(transaction))

@@ -5,7 +5,7 @@ import type { Route } from './routes.js'
 
 /** The entity as the transaction finds it. */
 export interface Current {
-  /** Its ETag, as in `"7"`. A number or a bare word is put in quotes. */
+  /** The record's ETag, as in `"7"`. A number or a bare word is put in quotes. */
   revision: string | number
   /** Sent to the client with a conflict, for its review or merge. */
   value?: unknown

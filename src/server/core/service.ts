@@ -65,7 +65,7 @@ export class Service<Tx> {
     )
   }
 
-  /** For routes that are not wrapped. Gives a refusal if `Holdpost-User` is not who is signed in. */
+  /** Guards a route that is not wrapped: gives a refusal if `Holdpost-User` is not who is signed in. */
   async checkUser({ header, user }: Head): Promise<Answer | undefined> {
     if (header(USER) === undefined) return undefined
     const startedAt = this.settings.now()

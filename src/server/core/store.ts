@@ -16,7 +16,7 @@ export interface Claim {
   send?: { clientId: string; number: number }
   /** Wait for a transaction that holds the key, and never report it as `running`. */
   wait?: boolean
-  /** Its route takes batches, and so expects to see its neighbours' writes only through `tx`. */
+  /** The route takes batches, and so expects to see its neighbours' writes only through `tx`. */
   mayShareCommit?: boolean
 }
 
@@ -28,11 +28,11 @@ export type IsolationLevel = (typeof ISOLATION_LEVELS)[number]
 export interface Work {
   /** When transactions have to wait, users should take turns. */
   user: string
-  /** It is part of a batch, which should leave room for other work, and not contend with itself. */
+  /** The transaction is part of a batch, which should leave room for other work, and not contend with itself. */
   batched?: boolean
   /** Transactions with one path must run one at a time, in all processes. */
   lockedPath?: string | undefined
-  /** It may run beside others that write this path, but not beside one that has it as `lockedPath`. */
+  /** The transaction may run beside others that write this path, but not beside one that has it as `lockedPath`. */
   writtenPath?: string | undefined
   /** The least that the transaction needs. */
   isolation?: IsolationLevel | undefined

@@ -1,6 +1,6 @@
 import { type Answer, answerWith, isSuccess, NO_BYTES } from './answer.js'
 
-/** These describe the stored body, and not the stream that goes in its place. */
+/** Headers that describe the stored body, and not the stream that goes in its place. */
 const BODY_HEADER = /^content-(?:type|encoding|language|disposition|digest)$/
 
 /**

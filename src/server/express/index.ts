@@ -140,7 +140,7 @@ async function parsedBody(request: Request, meter: BodyMeter): Promise<unknown> 
   return request.body
 }
 
-/** Not `response.send`, which would add an ETag of its own that a client would take for a revision. */
+/** Writes the answer without `response.send`, whose own ETag a client would take for a revision. */
 function send(
   { status, headers, body, cookies = [], stream }: Answer,
   request: Request,

@@ -36,7 +36,7 @@ export function routeTableOf(app: Application, wrapped: WeakSet<object>): RouteT
       const position = roles.indexOf('wrapped')
       const before = roles.slice(0, position)
       if (position < 0) return 'unsure'
-      // One that covers the whole pattern and could be a guard must not take the route off the manifest.
+      // An earlier handler that covers the whole pattern and could be a guard must not take the route off the manifest.
       if (before.includes('answers') || (before.includes('probably answers') && pathname !== path))
         return 'taken'
       return before.every((role) => role === 'passes on') ? 'reached' : 'unsure'
@@ -108,7 +108,7 @@ function roleOfMiddleware(handle: Handler): Role {
   return isLast(handle) ? 'answers' : 'passes on'
 }
 
-/** It takes no `next`. One that names no parameter at all is a wrapper that passes on whatever it gets. */
+/** Whether a handler takes no `next`. A handler that names no parameter is a wrapper that passes on whatever it gets. */
 function isLast({ length }: Handler): boolean {
   return length === 1 || length === 2
 }

@@ -30,7 +30,7 @@ export function routeTableOf(routes: readonly RouterRoute[]): RouteTable {
     if (position < 0) return matching.length === 0 ? 'reached' : 'unsure'
     const before = matching.slice(0, position).filter((route) => !isOwn(route))
     if (before.length === 0) return 'reached'
-    // One that covers the whole pattern and could be a guard must not take the route off the manifest.
+    // An earlier handler that covers the whole pattern and could be a guard must not take the route off the manifest.
     return pathname !== wrapped.path || before.some((route) => innerHandler(route)?.length === 1)
       ? 'taken'
       : 'unsure'

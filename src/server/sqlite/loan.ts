@@ -4,7 +4,7 @@ import { type Control, NestedTransactions, readControl } from '../core/nested-tr
 import { withoutRollback } from './hazards.js'
 
 const MAX_CACHED_STATEMENTS = 200
-/** These change a statement or keep it busy, so it can no longer be shared. */
+/** Methods that change a statement or keep it busy, so that it can no longer be shared. */
 const MODE_METHODS = new Set<PropertyKey>(['pluck', 'raw', 'expand', 'bind', 'safeIntegers', 'iterate'])
 
 type Method = (...args: unknown[]) => unknown
