@@ -4,6 +4,7 @@ import { check } from './check.js'
 
 const USAGE = `Usage: holdpost <command>
 
+  gateway          run a proxy that gives any back end once-only writes and batches
   check <url>      test whether a server keeps the Holdpost protocol
   chaos <target>   run a proxy that makes network faults in front of your server
 
@@ -11,6 +12,8 @@ Add --help to a command for its options.`
 
 async function main([command, ...args]: string[]): Promise<number> {
   switch (command) {
+    case 'gateway':
+      return (await import('./gateway.js')).gateway(args)
     case 'check':
       return check(args)
     case 'chaos':
