@@ -137,20 +137,20 @@ describe('a batch’s size', () => {
 
   test('begins by the probe’s round trip', () => {
     expect([269, 270].map((ms) => [link(ms).size.current, link(ms).size.atOnce]).join(' ')).toBe(
-      '250,Infinity 40,2',
+      '250,Infinity 50,2',
     )
   })
 
   test.each([
-    [300, 40, 250, 80],
-    [300, 40, 4000, 23],
-    [300, 4, 500, 40],
-    [300, 1, 9000, 40],
+    [300, 40, 250, 98],
+    [300, 40, 4000, 26],
+    [300, 4, 500, 50],
+    [300, 1, 9000, 50],
     [300, 2, 90_000, 10],
     [300, 40, 0, 250],
-    [300, 40, 36_000, 12],
-    [1600, 40, 500, 80],
-    [0, 250, 2000, 177],
+    [300, 40, 36_000, 14],
+    [1600, 40, 500, 89],
+    [0, 250, 2000, 194],
   ])('at a round trip of %i ms, %i writes in %i ms make it %i', (probeMs, sent, tookMs, expected) => {
     const { size, learn } = link(probeMs)
     expect(learn(sent, 'passed', tookMs)).toBe(expected)
@@ -165,7 +165,7 @@ describe('a batch’s size', () => {
       learn(500, envelope === 'failed' ? envelope : undefined)
       return learn(40, 'passed', 1000)
     }
-    expect(['held', 'failed'].map(sizeAfter)).toEqual([57, 40])
+    expect(['held', 'failed'].map(sizeAfter)).toEqual([63, 50])
   })
 
   test('halves after a failure and doubles again, but stays below a refused size', () => {
