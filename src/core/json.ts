@@ -67,7 +67,7 @@ export function applyPatch(target: unknown, patch: unknown, isDeep: boolean | un
 
 export function parseJson(text: unknown): unknown {
   try {
-    return typeof text === 'string' ? JSON.parse(text.replace(/^\uFEFF/, '')) : undefined
+    return text && typeof text === 'string' ? JSON.parse(text.replace(/^\uFEFF/, '')) : undefined
   } catch {
     return undefined
   }

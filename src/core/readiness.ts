@@ -170,6 +170,7 @@ export function readinessOf(
       purpose === 'send' &&
       !!listed?.batch &&
       !turnedAwayBy &&
+      !attempt.strikes &&
       (sent?.number ?? 1) < 2 &&
       fitsInBatch(operation),
   }

@@ -17,6 +17,7 @@ export interface Facts {
   metCopy: boolean
   /** The answer is marked as the key's stored one, which every earlier copy gets too. */
   isStored: boolean
+  isBatched?: boolean
   /** False if the session has been shown to live since this write was turned away, or the origin gets no credentials. */
   signInMayHelp: boolean
   /** The person who sent the form is there to see the page. */
@@ -103,7 +104,12 @@ export function rulingOn(given: Facts): Ruling {
     case 'unauthenticated':
       return lapseOr(facts, answer, afterRefusal(facts, answer))
     case 'forbidden':
-      return lapseOr(facts, answer, afterRefusal(facts, 'refused'))
+      // A lapse within a batch turns away all the rest, and may be over before the probe.
+      return lapseOr(
+        facts,
+        answer,
+        facts.isBatched && !facts.isStored ? STRIKE : afterRefusal(facts, 'refused'),
+      )
     case 'redirect':
       return afterRedirect(facts)
     case 'page':

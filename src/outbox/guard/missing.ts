@@ -1,4 +1,4 @@
-import { isStoredAnswer } from '../../core/answer.js'
+import { answerInProblem, isStoredAnswer } from '../../core/answer.js'
 import { HoldpostError, ignore } from '../../core/errors.js'
 import { explain, isGone, isSuccess } from '../../core/replies.js'
 import { isResult } from '../../core/tries.js'
@@ -31,7 +31,9 @@ export async function sendToApp(
     const reply = await send()
     if (isSuccess(reply)) prober.tryOnce(url).catch(ignore)
     if (reply.redirected || isStoredAnswer(reply)) return reply
-    const witness = isGone(reply) ? await prober.witnessFor(url) : witnessOf?.(reply)
+    // A proxy gives no 410 in the name of a Holdpost server or a gateway.
+    const witness =
+      isGone(reply) && !answerInProblem(reply) ? await prober.witnessFor(url) : witnessOf?.(reply)
     if (!witness) return reply
     if (!(await prober.isServed(witness))) throw new NotTheApp(reply, witness)
     if (isRepeat || reply.headers['retry-after'] || isResult(reply)) return reply

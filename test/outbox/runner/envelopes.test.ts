@@ -207,6 +207,29 @@ test.each([409, 412])(
   },
 )
 
+test.each([
+  [200, []],
+  [403, ['rejected', 'rejected']],
+])('a 403 in a batch that has no receipt is asked about alone, where it gets %i', async (code, reasons) => {
+  const { server, fill, drain, outbox, sizes } = endpointRig()
+  server.envelope = ({ operations }) =>
+    json({ results: operations.map(() => ({ status: 403, headers: {} })) })
+  server.single = () => status(code, code === 200 ? STORED : {})
+  await fill(2)
+  await drain(MINUTE)
+  expect(sizes()).toEqual([2, 1, 1])
+  expect((await outbox.list()).map(({ review }) => review?.reason)).toEqual(reasons)
+})
+
+test('a 410 in the server’s own name is believed the first time', async () => {
+  const { server, fill, drain, outbox, sizes } = endpointRig()
+  server.single = () => problem('outcome-unknown', 410)
+  await fill(1)
+  await drain(MINUTE)
+  expect(sizes()).toEqual([1])
+  expect((await outbox.list())[0].review?.reason).toBe('outcome_unknown')
+})
+
 test('a cancel that the endpoint refuses goes to review', async () => {
   const { server, send, drain, outbox, listed } = endpointRig()
   server.single = () => status(500)

@@ -62,7 +62,7 @@ export async function judge(sending: Sending, heard: Heard): Promise<Verdict> {
   return verdict
 }
 
-function factsOf({ courier, item }: Sending, { answer, reply, result }: Heard): Facts {
+function factsOf({ courier, item, flight }: Sending, { answer, reply, result }: Heard): Facts {
   const { operation, attempt } = item
   const isOnlyTry = item.guarantee === 'gateway'
   const inDoubt = !!attempt.inDoubt && !(isOnlyTry && result)
@@ -78,6 +78,7 @@ function factsOf({ courier, item }: Sending, { answer, reply, result }: Heard): 
     // A Holdpost server or a gateway that knows of no user speaks of the session, and not of this write.
     signInMayHelp: item.signInMayHelp || (!!reply && answerInProblem(reply) === 'unauthenticated'),
     isWatched: !!operation.isForm && courier.callers.has(operation.operationId),
+    isBatched: flight.items.length > 1,
     hasStrikesLeft: hasStrikesLeft(attempt),
     isStuck: !!attempt.stuck,
     canConfirm: !!courier.settings.confirm,
