@@ -22,10 +22,10 @@ export async function fetchTransport(
     ...(confidential &&
       !init.mode &&
       (new URL(url).origin === location.origin ? { mode: 'same-origin' } : { redirect: 'manual' })),
-    ...init,
-    signal,
     // A write that bypasses the cache would leave the stale copy in it.
     cache: isRead ? 'no-store' : 'default',
+    ...init,
+    signal,
   })
   const reply = await readReply(response, streams)
   if (init.method === 'HEAD' && !reply.redirected && response.status && response.url.split('#')[0] !== url) {

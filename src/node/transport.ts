@@ -30,7 +30,7 @@ async function follow(send: typeof fetch, request: HttpRequest, given: Init): Pr
     const location = REDIRECTS.includes(status) && !request.redirect && response.headers.get('location')
     const next = location ? parseUrl(location, url.href) : undefined
     if (!next || !/^https?:$/.test(next.protocol) || next.username || next.password)
-      return hops ? redirectedTo(url, response) : response
+      return endedAt(url, response, hops > 0)
     if (status === 303 ? method !== 'HEAD' : status < 303 && method === 'POST') {
       method = 'GET'
       body = undefined
@@ -38,7 +38,7 @@ async function follow(send: typeof fetch, request: HttpRequest, given: Init): Pr
     }
     if (request.confidential && next.origin !== url.origin) {
       // Without its credentials a write would be nobody's, so it ends here. A read goes on with none.
-      if (method !== 'GET' && method !== 'HEAD') return redirectedTo(next, response)
+      if (method !== 'GET' && method !== 'HEAD') return endedAt(next, response, true)
       headers = without(headers, /^(?!accept$)/i)
     }
     response.body?.cancel().catch(ignore)
@@ -47,8 +47,8 @@ async function follow(send: typeof fetch, request: HttpRequest, given: Init): Pr
   throw new Error(`${request.url} redirects more than ${MAX_REDIRECTS} times`)
 }
 
-function redirectedTo(url: URL, response: Response): Response {
-  return Object.defineProperties(response, { url: { value: url.href }, redirected: { value: true } })
+function endedAt(url: URL, response: Response, isRedirected: boolean): Response {
+  return Object.defineProperties(response, { url: { value: url.href }, redirected: { value: isRedirected } })
 }
 
 export function nodeTransport(send: typeof fetch): Transport {

@@ -31,6 +31,8 @@ export interface HttpRequest {
   /** For a write: whether a success is given as it comes, if it is an event stream or of any type. */
   streams?: 'events' | 'any'
   redirect?: 'manual'
+  /** For a write whose reply must not rest in the browser's cache. */
+  cache?: 'no-store'
   /** For a probe that needs only to know that something answered. */
   mode?: 'no-cors'
 }

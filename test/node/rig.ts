@@ -7,7 +7,7 @@ import { pathToFileURL } from 'node:url'
 import { createOutbox, type NodeOutboxOptions } from 'holdpost/node'
 import { onTestFinished } from 'vitest'
 import { root } from '../support/aliases.js'
-import { bundle } from '../support/bundle.js'
+import { bundle, type Entry } from '../support/bundle.js'
 import { makeScratchFolder, removeFolder } from '../support/scratch.js'
 import { startScriptedServer } from '../support/scripted-server.js'
 
@@ -51,23 +51,23 @@ export const put = (id: string | number, body: unknown = { id }) => ({
   body,
 })
 
-let library: Promise<string> | undefined
-
-/** The subpaths in one file, from the source. It is inside the project, so that it finds better-sqlite3. */
-async function buildLibrary() {
-  const source = ['', '/agent', '/live', '/uploads']
-    .map((path) => `export * from 'holdpost${path}'`)
-    .join('\n')
-  const code = await bundle(
-    { source: `${source}\nexport { createOutbox } from 'holdpost/node'` },
-    { platform: 'node', format: 'esm', external: ['better-sqlite3'] },
-  )
+/** Bundles a program with `holdpost` from the source. It is inside the project, so that it finds better-sqlite3. */
+export async function buildProgram(entry: Entry) {
+  const code = await bundle(entry, { platform: 'node', format: 'esm', external: ['better-sqlite3'] })
   const path = join(root, '.cache', 'node-tests', `${createHash('sha256').update(code).digest('hex')}.mjs`)
   await mkdir(dirname(path), { recursive: true })
   await writeFile(`${path}.${process.pid}`, code)
   await rename(`${path}.${process.pid}`, path)
-  return pathToFileURL(path).href
+  return path
 }
+
+const LIBRARY = `
+  export * from 'holdpost'
+  export * from 'holdpost/agent'
+  export * from 'holdpost/live'
+  export * from 'holdpost/uploads'
+  export { createOutbox } from 'holdpost/node'`
+let library: Promise<string> | undefined
 
 /** Starts a program, and collects what it prints. It is killed when the test ends. */
 export function watch(command: string, args: string[], options: SpawnOptions = {}) {
@@ -103,9 +103,9 @@ export function watch(command: string, args: string[], options: SpawnOptions = {
  * `put`, `say`, and `stay`, which keeps the process. `shell` runs first, as for a `ulimit`.
  */
 export async function startScript(options: object, script: string, shell = '') {
-  library ??= buildLibrary()
+  library ??= buildProgram({ source: LIBRARY })
   const module = `
-    import * as holdpost from '${await library}'
+    import * as holdpost from '${pathToFileURL(await library)}'
     const options = ${JSON.stringify({ name: 'kiosk', user: null, backoff: { initialMs: 20, maxMs: 100 }, ...options })}
     const outbox = holdpost.createOutbox({ ...options, capabilities: [holdpost.uploads] })
     const put = ${put}

@@ -1,22 +1,13 @@
 import { randomInt } from 'node:crypto'
 import { setTimeout as pause } from 'node:timers/promises'
-import type { Faults } from 'holdpost/testing'
 import { expect, test } from 'vitest'
 import { list } from '../browser/actions.js'
 import { shareBrowser, startRig } from '../browser/rig.js'
 import { launchChromium } from '../support/chromium.js'
 import { until } from '../support/until.js'
+import { audit, KILLS, NETWORKS } from './audit.js'
 
-const KILLS = Number(process.env.SOAK_KILLS ?? 100)
 const TABS = ['a', 'b', 'c']
-const NETWORKS: Faults[] = [
-  {},
-  {},
-  { offline: true },
-  { loseReplies: true, times: 3 },
-  { repeatRequests: true },
-  { delayMs: 50 },
-]
 
 const chromium = shareBrowser(launchChromium)
 
@@ -54,28 +45,8 @@ test(`${KILLS} kills of Chromium with ${TABS.length} tabs writing lose, double a
   rig.proxy.heal()
   const tab = await rig.open()
   await until(async () => (await list(tab)).length === 0, 600_000)
-  const effects = await rig.app.effects()
-  const applied = new Set(effects.map((effect) => effect.text))
-  const lost = [...acknowledged.keys()].filter((text) => !applied.has(text))
-  const doubled = effects.length - applied.size
-  const outOfOrder = []
-  for (const lane of [...TABS, 'shared']) {
-    const texts = await rig.applied(`counter/${lane}`)
-    // Across tabs, ids give the order. Within a tab, the texts give it without trusting the outbox.
-    const ids = texts.flatMap((text) => acknowledged.get(text) ?? [])
-    outOfOrder.push(...ids.filter((id, index) => id < ids[index - 1]))
-    for (const name of TABS) {
-      const own = texts.filter((text) => text.includes(name))
-      outOfOrder.push(
-        ...own.filter((text, index) => own[index - 1]?.localeCompare(text, 'en', { numeric: true }) > 0),
-      )
-    }
-  }
-
-  console.log(
-    `${KILLS} kills: ${acknowledged.size} acknowledged, ${effects.length} applied, ${rig.keys.length} sent; ` +
-      `${lost.length} lost, ${doubled} doubled, ${outOfOrder.length} out of order`,
-  )
+  const faults = audit(acknowledged, await rig.app.effects(), TABS)
+  console.log(`${rig.keys.length} were sent`)
   expect(acknowledged.size).toBeGreaterThan(KILLS)
-  expect({ lost, doubled, outOfOrder, errors }).toEqual({ lost: [], doubled: 0, outOfOrder: [], errors: [] })
+  expect({ ...faults, errors }).toEqual({ lost: [], doubled: 0, outOfOrder: [], errors: [] })
 })
