@@ -7,7 +7,7 @@ import type { Fields } from './keys.js'
 /** Ids, counts and times that other records count on. A row repeats them in the clear, in case it does not open. */
 const SPARE_FIELDS: Partial<Record<TableName, string[]>> = {
   operations: ['createdAt', 'creates', 'dependsOn', 'file'],
-  meta: 'clientId version submits sends settles settledBytes dependants ledger foldedUpTo lastReceipt readBytes reads streams epoch oldest lastNow clockShift'.split(
+  meta: 'clientId version submits sends settles settledBytes dependants foldedUpTo lastReceipt reads streams epoch oldest lastNow clockShift'.split(
     ' ',
   ),
 }

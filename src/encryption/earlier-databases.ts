@@ -50,10 +50,14 @@ export class PlainDatabase {
   }
 
   lookSoon(): void {
-    this.#stopTimer ??= this.#ports.clock.after(LOOK_AGAIN_MS, () => {
-      this.#stopTimer = undefined
-      this.look()
-    })
+    this.#stopTimer ??= this.#ports.clock.after(
+      LOOK_AGAIN_MS,
+      () => {
+        this.#stopTimer = undefined
+        this.look()
+      },
+      true,
+    )
   }
 
   async #look(): Promise<void> {

@@ -27,9 +27,7 @@ export async function repair(rows: Rows, { table, range }: Damage, sources: Sour
     if (table === 'extras' && Array.isArray(key) && key[0] === 'stream')
       await cutStream(rows, meta, `${key[1]}`)
     if (table === 'reads') {
-      // Its size is not known, and reads can be had again.
-      raw.delete('reads', EVERY_KEY.from, EVERY_KEY.to)
-      meta.readBytes = 0
+      dropReads(rows, meta)
       break
     }
   }
@@ -52,14 +50,38 @@ async function metaIn(rows: Rows, sources: Sources): Promise<Meta> {
   if (whole) return whole
   const { raw } = rows
   const { meta: empty } = await beginTransaction({ ...raw, get: async () => undefined }, [], sources)
-  const meta: Meta = { ...empty, ...spareIn('meta', ((await raw.get('meta', 'meta')) ?? {}) as Row) }
+  const spare = Object.entries(spareIn('meta', ((await raw.get('meta', 'meta')) ?? {}) as Row))
+  const fits = ([name, value]: [string, unknown]): boolean =>
+    typeof value === typeof (empty[name as keyof Meta] ?? value)
+  const meta: Meta = { ...empty, ...Object.fromEntries(spare.filter(fits)) }
   // A lease that has run out puts whatever was in flight in doubt.
   meta.lease = { owner: '', expiresAt: 0 }
-  // A new operation must go behind all that are there.
-  for (const table of ['operations', 'receipts'] as const)
-    for (const key of await raw.keys(table, EVERY_KEY))
-      meta.submits = Math.max(meta.submits, orderOf(`${[key].flat().at(-1)}`) || 0)
+  // The spare counts may be altered too, and what comes must count as later than all that is there.
+  for (const key of (await raw.keys('operations', EVERY_KEY)) as [string, string][])
+    meta.submits = Math.max(meta.submits, orderOf(key[1]) || 0)
+  meta.ledger = { ...empty.ledger }
+  for (const key of await raw.keys('receipts', EVERY_KEY)) {
+    const {
+      position = 0,
+      offset = 0,
+      bytes = 0,
+      sent,
+    } = (await read<ReceiptRecord>(rows, 'receipts', key)) ?? {}
+    meta.submits = Math.max(meta.submits, orderOf(`${key}`) || 0)
+    meta.sends = Math.max(meta.sends, sent?.sendNumber ?? 0)
+    meta.settles = Math.max(meta.settles, position)
+    meta.settledBytes = Math.max(meta.settledBytes, offset)
+    meta.ledger.receipts++
+    meta.ledger.bytes += bytes
+  }
+  dropReads(rows, meta)
   return meta
+}
+
+/** Their total size is no longer known, and they can be had again. */
+function dropReads({ raw }: Rows, meta: Meta): void {
+  raw.delete('reads', EVERY_KEY.from, EVERY_KEY.to)
+  meta.readBytes = 0
 }
 
 /** An answer with a hole in it would pass for a whole one. */
