@@ -80,9 +80,9 @@ async function wrappingKey(
 
 /** Nothing means that the database is new. */
 export async function storedKey(raw: StoreTransaction): Promise<KeyRecord | undefined> {
-  const row = await raw.get('extras', KEY_RECORD)
+  const [row, totals] = await Promise.all([raw.get('extras', KEY_RECORD), raw.get('meta', 'meta')])
   // A new key would make all that is stored look altered.
-  if (!row && !(await raw.get('meta', 'meta'))) return
+  if (!row && !totals) return
   const record = (row?.value ?? {}) as KeyRecord
   if (record.format > FORMAT)
     throw new HoldpostError('outdated', 'A newer Holdpost has taken this outbox over. Reload the page')

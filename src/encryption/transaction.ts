@@ -34,7 +34,8 @@ export class SealedTransaction {
   #line?: Promise<void>
   /** A write or a check has failed, so the transaction must, even if its work goes on. */
   #failure?: unknown
-  #isKeyCurrent = false
+  /** Resolves if the data key is still this database's. */
+  #keyCheck?: Promise<void>
 
   constructor(rows: Rows) {
     this.#rows = rows
@@ -58,8 +59,8 @@ export class SealedTransaction {
       this.#failure ??= error
     }
     while (this.#line) await this.#line
+    if (!this.#failure) await this.#checkKey()
     if (this.#failure) throw this.#failure
-    if (!this.#isKeyCurrent) await this.#checkKey()
     return result
   }
 
@@ -75,6 +76,8 @@ export class SealedTransaction {
   }
 
   #write(request: () => Promise<void> | void, isLong = false): void {
+    // Asked before the first write, since a row that this transaction wrote would open under any key.
+    if (!this.#keyCheck) this.#checkKey().catch(ignore)
     if (!this.#line && !isLong) return void request()
     const write = async (): Promise<void> => {
       try {
@@ -91,16 +94,18 @@ export class SealedTransaction {
     throw error
   }
 
-  /** A row that opens shows as much, so a transaction seldom has to look. */
-  async #checkKey(): Promise<void> {
-    if ((await storedKey(this.#raw))?.id !== this.#rows.dataKey.id) this.#fail(new StaleKey())
-    this.#isKeyCurrent = true
+  /** A row that opens shows that the key is current, so a transaction seldom has to look. */
+  #checkKey(): Promise<void> {
+    this.#keyCheck ??= storedKey(this.#raw).then((stored) => {
+      if (stored?.id !== this.#rows.dataKey.id) this.#fail(new StaleKey())
+    })
+    return this.#keyCheck
   }
 
   async #open(table: TableName, row: Row, within: Range, key?: Key): Promise<object | undefined> {
     const record = await this.#rows.open(table, row, key)
-    if (record) this.#isKeyCurrent = true
-    else if (!this.#isKeyCurrent) await this.#checkKey()
+    if (record) this.#keyCheck ??= Promise.resolve()
+    else await this.#checkKey()
     return record ?? (STAND_INS[table] ?? (() => this.#fail(new Damage(table, within))))(row)
   }
 
