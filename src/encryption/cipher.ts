@@ -8,6 +8,7 @@ import type { Bytes } from './values.js'
 export const KEY_BYTES = 32
 // Long enough to be drawn at random for every record, by any number of tabs.
 const NONCE_BYTES = 24
+const NONCES_PER_DRAW = 128
 const TAG_BYTES = 16
 // A list reads all its rows' keys at each change.
 const MAX_REVEALED = 50_000
@@ -20,12 +21,22 @@ export function bytesOf(parts: unknown): Bytes {
   return encoder.encode(JSON.stringify(parts))
 }
 
+let unusedNonces: Uint8Array = new Uint8Array()
+
+/** One call for random bytes costs a page as much as sealing a small record. */
+function randomNonce(): Uint8Array {
+  if (!unusedNonces.length) unusedNonces = randomBytes(NONCE_BYTES * NONCES_PER_DRAW)
+  const nonce = unusedNonces.subarray(0, NONCE_BYTES)
+  unusedNonces = unusedNonces.subarray(NONCE_BYTES)
+  return nonce
+}
+
 /** The nonce, then XChaCha20-Poly1305's output. It opens only with the same `context`. */
 export function seal(
   key: Uint8Array,
   plain: Uint8Array,
   context: Uint8Array,
-  nonce: Uint8Array = randomBytes(NONCE_BYTES),
+  nonce: Uint8Array = randomNonce(),
 ): ArrayBuffer {
   const sealed = new Uint8Array(NONCE_BYTES + plain.length + TAG_BYTES)
   sealed.set(nonce)
@@ -58,6 +69,8 @@ export class DataKey {
   readonly id: string
   readonly bytes: Uint8Array
   readonly forRecords: Uint8Array
+  /** The totals and lanes that were last sealed, by their place. The next transaction most often reads just these. */
+  readonly lastSealed = new Map<string, { sealed: Bytes; json: Bytes }>()
   readonly #forNames: Uint8Array
   readonly #forDigests: Uint8Array
   readonly #revealed = new Map<string, string>()

@@ -75,8 +75,10 @@ export class PlainDatabase {
           `${unsent} are left from before this app encrypted its outbox. To send or delete them, open it once more without the encryption option`,
       )
       // Another tab may have deleted it first, and an older tab made it again.
-      if (!isInUse && !isLost) await store.destroy()
-      else if (!unsent) this.lookSoon()
+      if (!isInUse && !isLost) {
+        this.#ports.host.notes?.set(this.#name, undefined)
+        await store.destroy()
+      } else if (!unsent) this.lookSoon()
     } finally {
       store.close()
     }
@@ -107,7 +109,7 @@ export async function warnOfEncryptedWorkWithoutUser(
   const store = ports.openStore(database, ignore)
   const unsent = await store.transact('readonly', unsentWorkIn).finally(() => store.close())
   notifier.report(
-    'no user, encrypted',
+    'unnamed',
     unsent &&
       `${unsent} are left from before this app named its users. To send or delete them, open createOutbox({ name: '${name}', user: null, encryption })`,
   )

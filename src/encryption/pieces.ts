@@ -1,8 +1,10 @@
 /** A large value is sealed in pieces, so that the page can do other work between them. */
-import { bytesOf, nonceOf, seal, unseal } from './cipher.js'
+import { nonceOf, seal, unseal } from './cipher.js'
 import type { Bytes } from './values.js'
 
 export const PIECE_BYTES = 2 ** 19
+
+const encoder = new TextEncoder()
 
 /** Where each piece lies, for segments of these sizes. */
 export function* piecesOf(sizes: number[]): Iterable<[segment: number, from: number, to: number]> {
@@ -11,14 +13,14 @@ export function* piecesOf(sizes: number[]): Iterable<[segment: number, from: num
       yield [segment, from, Math.min(size, from + PIECE_BYTES)]
 }
 
-/** The first piece is bound to its place and to all the sizes, and each later one to the piece before it. */
+/** The first piece is bound to its place, and each later one to the piece before it. */
 export class Chain {
   readonly #key: Uint8Array
   #context: Bytes
 
-  constructor(key: Uint8Array, place: unknown[], sizes?: number[]) {
+  constructor(key: Uint8Array, place: string) {
     this.#key = key
-    this.#context = bytesOf([place, sizes])
+    this.#context = encoder.encode(place)
   }
 
   seal(plain: Uint8Array): ArrayBuffer {

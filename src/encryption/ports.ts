@@ -12,7 +12,7 @@ import { EncryptedStore, type SecretSource } from './store.js'
 /** By an outbox's ports. */
 export const encryptedStores = new WeakMap<object, EncryptedStore>()
 
-/** The same surroundings, in which the outbox's own database and messages are sealed. */
+/** The same surroundings, in which the outbox's own database is sealed. */
 export function encryptedPorts(
   source: SecretSource,
   plain: Ports,
@@ -52,7 +52,15 @@ export function encryptedPorts(
   const host = encryptedHost(plain.host, (message) => {
     if (isUnlocked && message.user === user && (message.commit || message.destroyed)) earlier.lookSoon()
   })
-  const ports: Ports = Object.create(plain, { openStore: { value: openStore }, host: { value: host } })
+  // Firefox keeps the reply to a POST in its disk cache.
+  const transport: Ports['transport'] = (request, signal) =>
+    plain.transport({ ...request, cache: 'no-store' }, signal)
+  const ports: Ports = {
+    ...{ ...plain, openStore, host, transport },
+    get baseUrl() {
+      return plain.baseUrl
+    },
+  }
   if (user) warnOfEncryptedWorkWithoutUser(name, plain, notifier).catch(ignore)
   return ports
 }

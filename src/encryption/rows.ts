@@ -1,5 +1,7 @@
 /** A row is a record as it rests: the fields that file it, and the whole record sealed. */
+import { equalBytes } from '@noble/ciphers/utils.js'
 import { HoldpostError, messageOf } from '../core/errors.js'
+import { remember } from '../core/memory.js'
 import { type Key, SCHEMA, type StoreTransaction, type TableName } from '../outbox/store/schema.js'
 import type { DataKey } from './cipher.js'
 import { spareOf } from './damage.js'
@@ -19,6 +21,13 @@ const MAX_ROW_BYTES = 2 ** 21
 // About five milliseconds of work on a laptop. A record costs as much as these bytes, beside its own.
 const BYTES_PER_TASK = 2 ** 20
 const BYTES_PER_RECORD = 3000
+const MAX_REMEMBERED_BYTES = 4096
+
+/** What a row is bound to, so that it opens nowhere else. */
+function placeOf(table: TableName, row: Row, key = keyAt(row, SCHEMA[table].key)): string {
+  const { index = [] } = SCHEMA[table]
+  return JSON.stringify([[table, key, keyAt(row, index)], row.sizes])
+}
 
 /** Seals and opens the rows of one transaction. */
 export class Rows {
@@ -43,7 +52,10 @@ export class Rows {
       store: () => {
         if (table === 'payloads') this.deletePieces(row.operationId as Key)
         if (isLong) return this.#storeInPieces(table, row, segments)
-        row.sealed = this.#chain(table, row).seal(segments[0])
+        const [place, [json]] = [placeOf(table, row), segments]
+        row.sealed = this.#chain(place).seal(json)
+        if ((table === 'meta' || table === 'lanes') && json.length <= MAX_REMEMBERED_BYTES)
+          remember(this.dataKey.lastSealed, place, { sealed: new Uint8Array(row.sealed), json })
         this.raw.put(table, row as never)
       },
     }
@@ -55,23 +67,25 @@ export class Rows {
 
   /** Gives nothing for a row that was altered, or that was found under another `key` than its own. */
   async open(table: TableName, row: Row, key?: Key): Promise<object | undefined> {
-    const chain = this.#chain(table, row, key)
-    if (row.sizes) return this.#openPieces(table, row, chain)
-    const json = chain.unseal(row.sealed)
+    const place = placeOf(table, row, key)
+    if (row.sizes) return this.#openPieces(table, row, this.#chain(place))
+    const { sealed } = row
+    const last = this.dataKey.lastSealed.get(place)
+    const isLast = last && sealed instanceof ArrayBuffer && equalBytes(last.sealed, new Uint8Array(sealed))
+    const json = isLast ? last.json : this.#chain(place).unseal(sealed)
     const record = json && (decode([json]) as object)
     if (this.#isTaskFull(BYTES_PER_RECORD + (json?.length ?? 0))) await this.#nextTask()
     return record
   }
 
-  #chain(table: TableName, row: Row, key = keyAt(row, SCHEMA[table].key)): Chain {
-    const { index = [] } = SCHEMA[table]
-    return new Chain(this.dataKey.forRecords, [table, key, keyAt(row, index)], row.sizes)
+  #chain(place: string): Chain {
+    return new Chain(this.dataKey.forRecords, place)
   }
 
   async #storeInPieces(table: TableName, row: Row, segments: Segments): Promise<void> {
     const sizes = segments.map(sizeOf)
     row.sizes = sizes
-    const chain = this.#chain(table, row)
+    const chain = this.#chain(placeOf(table, row))
     const isApart = table === 'payloads' && sizes.reduce((sum, size) => sum + size) > MAX_ROW_BYTES
     const pieces: ArrayBuffer[] = []
     let count = 0

@@ -65,8 +65,10 @@ export class SealedTransaction {
   }
 
   #inTurn<Result>(request: () => Promise<Result>, isLong = false): Promise<Result> {
-    if (!this.#line && !isLong) return request()
     const result = this.#line ? this.#line.then(request) : request()
+    // Work that stops at an earlier failure never awaits this one, and Node would end the process for it.
+    result.catch(ignore)
+    if (!this.#line && !isLong) return result
     const leave = (): void => {
       if (this.#line === line) this.#line = undefined
     }
@@ -86,7 +88,7 @@ export class SealedTransaction {
         this.#fail(error)
       }
     }
-    this.#inTurn(write, true).catch(ignore)
+    void this.#inTurn(write, true)
   }
 
   #fail(error: unknown): never {

@@ -117,10 +117,19 @@ test.each([
     (meta) => Object.assign(meta, { sealed: undefined, spare: '[1,"x"]' }),
   ],
 ])('when %s altered, all is sent once, and new writes go behind', async (_, alter) => {
-  const { rig, send, ids } = await afterAltering((rig) => alter(rig.rows('meta')[0]))
+  const { rig, send } = await afterAltering((rig) => alter(rig.rows('meta')[0]))
   expect((await send('POST', '/d')).slice(0, 8)).toBe('00000004')
   await rig.eventually(() => expect(rig.sent().sort()).toEqual(['/a', '/b', '/c', '/d']))
-  expect(ids).toHaveLength(2)
+})
+
+test('a lane that is altered under an open tab is not taken for the one that it stored', async () => {
+  const rig = encryptedRig()
+  rig.tabs.setOnline(false)
+  const { outbox, send } = rig.open()
+  await send('POST', '/a')
+  await rig.elapse(100)
+  flipBit(rig.rows('lanes')[0].sealed)
+  expect(await outbox.list()).toMatchObject([{ review: { reason: 'outcome_unknown' } }])
 })
 
 test('an altered receipt lets no dependant go', async () => {

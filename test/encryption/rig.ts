@@ -22,8 +22,9 @@ export function encryptedRig(defaults: Partial<OutboxOptions> = {}) {
   })
 }
 
-export function flipBit(bytes: ArrayBuffer, at = bytes.byteLength >> 1) {
-  new Uint8Array(bytes)[at] ^= 1
+export function flipBit(sealed: ArrayBuffer | ArrayBuffer[], at?: number) {
+  const bytes = new Uint8Array([sealed].flat().at(-1))
+  bytes[at ?? bytes.length >> 1] ^= 1
 }
 
 export const failure = (code: string, words = '') => ({ code, message: expect.stringContaining(words) })

@@ -68,6 +68,15 @@ test('what a transaction reads back of its own does not show that its key is sti
   expect(kept).toEqual({ entityId: 'a' })
 })
 
+test('no two records share a nonce', async () => {
+  const database = new MemoryDatabase()
+  await encrypted(inMemory(database)).transact('readwrite', async (tx) => {
+    for (let at = 0; at < 300; at++) tx.put('drafts', { entityId: `${at}` })
+  })
+  const rows = [...database.tables.get('drafts').values()]
+  expect(new Set(rows.map(({ record }) => `${new Uint8Array(record.sealed, 0, 24)}`)).size).toBe(300)
+})
+
 test('hidden keys give the same ranges, in the same order, as plain ones', () => {
   const name = fc.constantFrom('job/', 'job/1', 'job/1"', 'job/10', 'j\\', 'é\ud800')
   const url = fc.constantFrom('', '/a', '/a?q=1', '/b', '/z"')
