@@ -41,7 +41,7 @@ test("a Retry-After for a batch holds the next batch, whatever its writes' URLs"
     const tab = device.open()
     put(tab)
     await sleep(2000)
-    world.gateway.begin('rate limit', 30_000)
+    world.proxy.begin('rate limit', 30_000)
     const held = [post(tab), post(tab)]
     await sleep(3000)
     const later = put(tab)
@@ -56,7 +56,7 @@ test('an edit that was made after the clock was set back is not aged by an older
     const tab = device.open()
     put(tab)
     await sleep(2000)
-    world.gateway.begin('rate limit', 20_000)
+    world.proxy.begin('rate limit', 20_000)
     post(tab)
     await sleep(5000)
     device.jump(-100_000)
@@ -76,7 +76,7 @@ test('a write becomes stuck though the clock was set back after the link was dow
     put(tab)
     await sleep(1000)
     device.jump(-86_400_000)
-    world.gateway.begin('broken release', 600_000)
+    world.proxy.begin('broken release', 600_000)
     device.setOnline(true, true)
     await sleep(400_000)
     expect(tab.outbox.status.stuck).toBe(1)
@@ -142,7 +142,7 @@ test('a request that hangs while its caller waits is shown as stuck, and still g
 test('a POST that `confirm` lets go again does not take every turn of a failing origin', () =>
   scripted({ server: 'plain', confirms: true }, async ({ world, device, sleep }) => {
     const tab = device.open()
-    world.gateway.begin('broken release', 3_600_000)
+    world.proxy.begin('broken release', 3_600_000)
     const writes = ['/api/likes/1', '/api/likes/2', '/api/likes/3'].map((url, index) => {
       const write = world.history.newWrite(tab)
       const request = { entityId: url, method: 'POST', url, headers: write.headers, body: {} }
@@ -174,7 +174,7 @@ test('a 403 is not called a refusal while the probe that could tell is rate limi
     device.lapse()
     const write = put(device.open())
     while (write.operations[0]?.firstSentAt === undefined) await sleep(1)
-    world.gateway.begin('rate limit', 400)
+    world.proxy.begin('rate limit', 400)
     await sleep(5000)
     expect(write.operations[0].review).toBeUndefined()
     device.signIn()

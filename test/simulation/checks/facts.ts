@@ -72,8 +72,10 @@ export interface Operation {
   storedAt: number
   /** When a sender first took it up, which may be long before it left. */
   claimedAt?: number
-  /** What the server offers its route. */
-  guarantee: 'holdpost' | 'key' | 'plain'
+  /** What the server offers its route. A gateway offers nothing once a copy has named no try. */
+  guarantee: 'holdpost' | 'gateway' | 'key' | 'plain'
+  /** A try that a gateway had begun ended with no clear word from the app. */
+  isDoubtedAtApp?: boolean
   review?: Review
   /** It ended without a commit, and the person or the caller was told that its outcome is unknown. */
   isAbandoned: boolean
@@ -88,7 +90,7 @@ export interface Operation {
   lastCondition?: string
   redirects: number
   isConditional?: boolean
-  /** Copies that were sent and, for all that the client heard, may take effect. */
+  /** Copies that named no try and, for all that the client heard, may take effect. */
   doubts: Set<ServerRequest>
   effects: Effect[]
 }
@@ -106,6 +108,8 @@ export interface Exchange {
   /** When the lapse of the session that it met began. */
   lapsedAt?: number
   isSentToSignIn?: boolean
+  /** The proxy itself asked for a sign-in, or forbade it. */
+  isTurnedAway?: boolean
   isOver?: boolean
 }
 
@@ -133,12 +137,12 @@ export interface Check {
   committed?(account: Account, changes: Change[], tab: Tab): void
   stored?(operation: Operation): void
   acknowledged?(write: Write, operationId: string): void
-  /** Called before `doubts` counts this copy. */
-  sent?(operation: Operation, exchange: Exchange): void
+  /** Called before `doubts` counts this copy. `tried` is the try that it names. */
+  sent?(operation: Operation, exchange: Exchange, tried: string | undefined): void
   left?(exchange: Exchange): void
   /** A reply has reached a tab that still waited for it. */
   heard?(exchange: Exchange, reply: Reply): void
   tookEffect?(effect: Effect): void
-  reviewed?(operation: Operation, review: Review): void
+  reviewed?(operation: Operation, review: Review, tab: Tab): void
   settled?(operation: Operation, receipt: ReceiptRecord): void
 }

@@ -3,7 +3,7 @@ import type { OperationRecord, ReceiptRecord } from '../../../src/core/records.j
 import type { Reply, Review } from '../../../src/core/types.js'
 import { KEY } from '../../../src/protocol/headers.js'
 import type { Entity } from '../servers/app.js'
-import { ENDPOINT, isWrite, type ServerRequest } from '../servers/http.js'
+import { type ServerRequest, tryOf, writesIn } from '../servers/http.js'
 import type { Device } from '../world/device.js'
 import type { Disk } from '../world/disk.js'
 import type { Tab } from '../world/tab.js'
@@ -12,6 +12,7 @@ import type { World } from '../world/world.js'
 import { DraftsCheck } from './drafts.js'
 import type { Account, Check, Effect, Exchange, Operation, Version, Write } from './facts.js'
 import { KeptCheck } from './kept.js'
+import { guaranteeOfApp } from './keys.js'
 import { LastKnownCheck } from './last-known.js'
 import { LastWriteCheck } from './last-write.js'
 import { OnceCheck } from './once.js'
@@ -108,10 +109,11 @@ export class History {
   left(exchange: Exchange): void {
     const { request, tab } = exchange
     tab.account.lastSender = tab
-    const isEnvelope = request.target === ENDPOINT
-    const entries = isWrite(request) && (isEnvelope ? JSON.parse(request.body ?? '').operations : [request])
-    for (const entry of (entries || []) as ServerRequest[]) {
-      const operation = this.#operationIn(entry)
+    for (const entry of writesIn(request)) {
+      const operation = this.operationIn(entry)
+      const tried = tryOf(entry)
+      if (operation.guarantee === 'gateway' && !tried)
+        operation.guarantee = guaranteeOfApp(this.#world, operation.record.method)
       exchange.operations.push(operation)
       operation.firstSentAt ??= exchange.at
       operation.lastKey = entry.headers[KEY]
@@ -119,7 +121,8 @@ export class History {
       // In a batch, the server gives a save the revision that the one before it got.
       operation.isConditional =
         !!(operation.lastCondition ?? entry.headers['if-none-match']) || 'follows' in entry
-      for (const check of this.#checks) check.sent?.(operation, exchange)
+      for (const check of this.#checks) check.sent?.(operation, exchange, tried)
+      if (tried) continue
       operation.doubts.add(request)
       operation.wentAsAnother ||= !!request.user && request.user !== operation.account.user
     }
@@ -145,7 +148,7 @@ export class History {
   }
 
   tookEffect(request: ServerRequest, path: string, before?: Entity, after?: Entity): void {
-    const operation = this.#operationIn(request)
+    const operation = this.operationIn(request)
     const effect: Effect = { operation, request, path, serial: this.#changes + 1, before, after }
     this.#world.log?.(
       `server runs ${operation.name}: ${path} ${after?.revision} ${JSON.stringify(after?.value)}`,
@@ -156,7 +159,7 @@ export class History {
   }
 
   /** The write's own header finds it, so that a request with a wrong key is still counted. */
-  #operationIn({ headers }: Pick<ServerRequest, 'headers'>): Operation {
+  operationIn({ headers }: Pick<ServerRequest, 'headers'>): Operation {
     const { operations } = this.#writes.get(headers.accept as string) as Write
     return (
       operations.find(({ id }) => headers[KEY]?.includes(id.slice(0, -1))) ?? (operations.at(-1) as Operation)
@@ -173,7 +176,7 @@ export class History {
         for (const id in after.attempts) {
           const operation = this.#find(id)
           operation.claimedAt ??= this.#world.scheduler.now
-          this.#reviewed(operation, after.attempts[id]?.review)
+          this.#reviewed(operation, after.attempts[id]?.review, tab)
         }
       }
     }
@@ -194,10 +197,7 @@ export class History {
     const write = this.#writes.get(record.headers.accept as string) as Write
     // A draft's newer save takes the place of its rejected one, as a resolution does.
     const inItsPlace = account.operations.find(({ id }) => orderOf(id) === orderOf(record.operationId))
-    const isUnprotected =
-      server === 'key'
-        ? !this.#world.backend.keys.honours(record.method)
-        : forgetsRoute && record.url.endsWith('/events')
+    const isLeftToApp = server === 'key' || (forgetsRoute && record.url.endsWith('/events'))
     const operation: Operation = {
       id: record.operationId,
       name: `w${write.id}${"'".repeat(write.operations.length)}`,
@@ -206,7 +206,7 @@ export class History {
       record,
       position: inItsPlace?.position ?? account.operations.length,
       storedAt: this.#world.scheduler.now,
-      guarantee: isUnprotected ? 'plain' : server,
+      guarantee: isLeftToApp ? guaranteeOfApp(this.#world, record.method) : server,
       isAbandoned: false,
       isPruned: false,
       redirects: 0,
@@ -225,7 +225,7 @@ export class History {
     for (const check of this.#checks) check.stored?.(operation)
   }
 
-  #reviewed(operation: Operation, review: Review | undefined): void {
+  #reviewed(operation: Operation, review: Review | undefined, tab: Tab): void {
     if (operation.receipt) return
     const isNew = review && review.reason !== operation.review?.reason
     operation.review = review
@@ -234,7 +234,7 @@ export class History {
     this.#world.log?.(
       `${operation.account.name} reviews ${operation.name}: ${review.reason} ${review.explanation}`,
     )
-    for (const check of this.#checks) check.reviewed?.(operation, review)
+    for (const check of this.#checks) check.reviewed?.(operation, review, tab)
   }
 
   #settled(receipt: ReceiptRecord): void {

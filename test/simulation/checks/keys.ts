@@ -1,9 +1,21 @@
+import { hasKeys } from '../world/scenario.js'
 import type { World } from '../world/world.js'
 import type { Operation } from './facts.js'
 
-/** Whether the server honours this operation's key now. Past its window, a key server is a plain one. */
-export function isKeyHonoured({ scheduler, scenario }: World, operation: Operation): boolean {
-  const { guarantee, firstSentAt = scheduler.now, wentAsAnother } = operation
+export function guaranteeOfApp({ backend }: World, method: string): 'key' | 'plain' {
+  return backend.keys.honours(method) ? 'key' : 'plain'
+}
+
+/**
+ * Whether the server honours this operation's key now. Past its window, a key server is a plain one. A gateway
+ * is as good as a Holdpost server until the app itself leaves a doubt.
+ */
+export function isKeyHonoured(world: World, operation: Operation): boolean {
+  const { scheduler, scenario } = world
+  const { firstSentAt = scheduler.now, wentAsAnother, isDoubtedAtApp, record } = operation
+  if (operation.guarantee === 'gateway' && !isDoubtedAtApp) return true
+  const guarantee =
+    operation.guarantee === 'gateway' ? guaranteeOfApp(world, record.method) : operation.guarantee
   if (guarantee !== 'key') return guarantee === 'holdpost'
   // Keys are scoped by user. A copy that went out as another is the user check's to judge.
   return !wentAsAnother && scheduler.now - firstSentAt <= scenario.retentionMs
@@ -13,16 +25,14 @@ export function isKeyHonoured({ scheduler, scenario }: World, operation: Operati
 export function isSafeToRepeat(world: World, operation: Operation): boolean {
   const { method } = operation.record
   if (method === 'PUT' || method === 'DELETE') return true
-  return isKeyHonoured(
-    world,
-    world.scenario.server === 'key' ? { ...operation, guarantee: 'key' } : operation,
-  )
+  if (hasKeys(world.scenario)) return isKeyHonoured(world, { ...operation, guarantee: 'key' })
+  return operation.guarantee === 'holdpost'
 }
 
 /** Whether the client can know that too. With a clock that has jumped, it cannot tell how old a used key is. */
 export function isKnownSafeToRepeat(world: World, operation: Operation): boolean {
   const { record, claimedAt, account } = operation
-  const restsOnWindow = world.scenario.server === 'key' && !['PUT', 'DELETE'].includes(record.method)
+  const restsOnWindow = hasKeys(world.scenario) && !['PUT', 'DELETE'].includes(record.method)
   const isAgeUnknown = claimedAt !== undefined && account.device.jumps.length > 0
   return isSafeToRepeat(world, operation) && !(restsOnWindow && isAgeUnknown)
 }

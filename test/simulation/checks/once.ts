@@ -1,5 +1,6 @@
+import { hasKeys } from '../world/scenario.js'
 import type { World } from '../world/world.js'
-import type { Check, Effect, Operation } from './facts.js'
+import type { Check, Effect, Exchange, Operation } from './facts.js'
 import { isKeyHonoured, isSafeToRepeat } from './keys.js'
 
 /** 2. Nothing takes effect twice where keys are honoured. Elsewhere no unsafe request in doubt is repeated. */
@@ -18,10 +19,11 @@ export class OnceCheck implements Check {
     else world.fail('once', `${operation.name} took effect twice`)
   }
 
-  sent(operation: Operation): void {
+  sent(operation: Operation, _exchange: Exchange, tried: string | undefined): void {
     const { world } = this
-    const { record, doubts, name } = operation
-    if (!doubts.size || record.method === 'PUT' || record.method === 'DELETE') return
+    const { record, doubts, effects, name } = operation
+    const ranAsOtherTry = effects.some(({ request }) => request.try !== tried && !request.isRepeat)
+    if (!(doubts.size || ranAsOtherTry) || record.method === 'PUT' || record.method === 'DELETE') return
     world.count('checked: unsafe request repeated')
     if (isSafeToRepeat(world, operation)) return
     if (operation.wentAsAnother) world.excuse('once: key of another user')
@@ -33,6 +35,6 @@ export class OnceCheck implements Check {
     const { scheduler, scenario } = this.world
     const steps = account.device.jumps.filter(({ at, byMs }) => at >= firstSentAt && byMs < 0)
     const hiddenMs = steps.reduce((sum, { byMs }) => sum - byMs, 0)
-    return scenario.server === 'key' && scheduler.now - firstSentAt - hiddenMs <= scenario.retentionMs
+    return hasKeys(scenario) && scheduler.now - firstSentAt - hiddenMs <= scenario.retentionMs
   }
 }

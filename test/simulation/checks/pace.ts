@@ -146,7 +146,10 @@ export class PaceCheck implements Check {
       if (tab.wasHeldUp()) this.world.excuse('pace: tab held up')
       else this.#fail(`${name} left beside ${open[0].name}, after ${streak.failed.size} failures in a row`)
     }
-    if (operations.every((operation) => isSafeToRepeat(this.world, operation))) return
+    const isTryAgain = ({ guarantee, firstSentAt }: Operation) =>
+      guarantee === 'gateway' && firstSentAt !== at
+    if (operations.every((operation) => isSafeToRepeat(this.world, operation) || isTryAgain(operation)))
+      return
     // Each of these that fails costs a review. Their gaps must double, at least from half a second.
     const seconds = (at - streak.clearAt) / 1000
     const { size } = streak.unsafe.add(operations[0] as Operation)

@@ -65,7 +65,8 @@ async function unshown(tab: Tab, obstructed: Operation[]): Promise<string | unde
     const isStuck = listed.some(({ operationId, stuck }) => stuck && alike.includes(operationId))
     const shows = {
       'no proof of the user': statuses.some(({ problem }) => problem) || (needsSignIn && !device.isSignedIn),
-      'lapsed session': needsSignIn || (!canTellLapse(world) && (isStuck || status.link === 'offline')),
+      'lapsed session':
+        needsSignIn || (!canTellLapse(world, operation) && (isStuck || status.link === 'offline')),
       'unauthorised URL': needsSignIn || isStuck,
       'blocked URL': isStuck && operation.account.lastSender?.outbox.status.link !== 'offline',
       'failing URL': isStuck,

@@ -34,7 +34,7 @@ export class RefusalsCheck implements Check {
     const report = this.#reports.get(operation)
     if (!report || !effects.length) return
     const isKeyed = isKeyHonoured(world, operation)
-    if (!isKeyed && effects.every(({ request }) => request.isRepeat))
+    if (!isKeyed && operation.guarantee !== 'gateway' && effects.every(({ request }) => request.isRepeat))
       world.excuse('refusals: copy made on the way')
     else if (operation.wentAsAnother && !isKeyed) world.excuse('once: key of another user')
     else world.fail('refusals', `${name} was reported as ${report}, but took effect`)

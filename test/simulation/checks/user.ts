@@ -8,10 +8,14 @@ const ASK_TO_SEND_MS = 1000
 export class UserCheck implements Check {
   constructor(readonly world: World) {}
 
-  sent({ account, guarantee, name }: Operation, { request: { user }, tab, at }: Exchange): void {
+  sent(
+    { account, guarantee, name }: Operation,
+    { request: { user }, tab, at }: Exchange,
+    tried?: string,
+  ): void {
     const { world } = this
     if (account.device.accounts.size > 1) world.count('checked: write after a user switch')
-    if (guarantee === 'holdpost') return
+    if (guarantee === 'holdpost' || tried) return
     if (tab.signIn === 'cookie') world.fail('user', `${name} left with no proof of its user`)
     if (!user || user === account.user) return
     if (at - account.device.switchedAt <= ASK_TO_SEND_MS) world.excuse('user: switch in the last second')
@@ -29,8 +33,9 @@ export class UserCheck implements Check {
     else this.world.fail('user', `${name} reads ${target} for ${tab.account.user} as ${user}`)
   }
 
-  tookEffect({ operation: { account, guarantee, name }, request: { user } }: Effect): void {
-    if (guarantee === 'holdpost' && user !== account.user) {
+  tookEffect({ operation: { account, guarantee, name }, request }: Effect): void {
+    const { user } = request
+    if ((guarantee === 'holdpost' || request.try) && user !== account.user) {
       this.world.fail('user', `${name} of ${account.user} took effect as ${user}`)
     }
   }

@@ -3,7 +3,7 @@ import type { Reply, Review } from '../../../src/core/types.js'
 import { plainRevision, RECEIPT } from '../../../src/protocol/headers.js'
 import { ENDPOINT } from '../servers/http.js'
 import { SPREAD_MS } from '../world/device.js'
-import { NO_BACK_END } from '../world/gateway.js'
+import { NO_BACK_END } from '../world/proxy.js'
 import type { World } from '../world/world.js'
 import type { Account, Check, Exchange, Operation } from './facts.js'
 
@@ -11,7 +11,9 @@ import type { Account, Check, Exchange, Operation } from './facts.js'
 const PROBE_TIMEOUT_MS = 10_000
 
 /** Whether an outbox has a URL to ask, to tell a lapsed session from the refusal of one write. */
-export function canTellLapse({ scenario: { lapse, hasProbe, server } }: World): boolean {
+export function canTellLapse({ scenario }: World, { guarantee }: Operation): boolean {
+  const { lapse, hasProbe, server, gateway } = scenario
+  if (guarantee === 'gateway' && gateway?.hasUsers) return true
   return lapse === '401' || lapse === '419' || hasProbe || server === 'holdpost'
 }
 
@@ -90,7 +92,7 @@ export class VerdictsCheck implements Check {
     // Once the session is back, a probe can no longer show the lapse.
     if (!lapse || lapse.status !== status || lapse.last.lapsedAt !== account.device.lapsedAt) return
     const needsProbe = status !== 401 && status !== 419
-    if (!canTellLapse(world)) world.excuse('session: no probe')
+    if (!canTellLapse(world, operation)) world.excuse('session: no probe')
     else if (needsProbe && account.device.lastFaultAt >= lapse.last.at - PROBE_TIMEOUT_MS)
       world.excuse('session: probe failed')
     else if (!needsProbe && (this.#succeededAt.get(account) ?? -1) >= lapse.first)

@@ -2,8 +2,10 @@ import type { Reply } from '../../../src/core/types.js'
 import { inTransaction } from '../../../src/server/core/store.js'
 import type { Value, Version } from '../checks/facts.js'
 import { EPOCH_MS } from '../world/device.js'
+import { bare } from '../world/proxy.js'
 import type { World } from '../world/world.js'
 import { App, type AppReply, type Entity } from './app.js'
+import { GatewayServer } from './gateway.js'
 import { HoldpostServer } from './holdpost.js'
 import { isWrite, ORIGIN, PROBE, type ServerRequest } from './http.js'
 import { Keys } from './keys.js'
@@ -25,6 +27,7 @@ function toReply({ status, headers = {}, json }: AppReply): Reply {
 /** The app behind the scenario's kind of server. */
 export class Backend {
   readonly keys: Keys
+  readonly gateway?: GatewayServer
   readonly #world: World
   readonly #store = new MemoryReceiptStore<Entity>()
   readonly #app: App
@@ -36,6 +39,7 @@ export class Backend {
     this.keys = new Keys(world)
     if (world.scenario.server === 'holdpost')
       this.#holdpost = new HoldpostServer(world, this.#store, this.#app)
+    if (world.scenario.gateway) this.gateway = new GatewayServer(world, world.scenario.gateway)
     for (let id = 0; id < world.scenario.entities; id++) {
       const rows = {
         [`notes/${id}`]: { title: 0 },
@@ -102,8 +106,13 @@ export class Backend {
   }
 
   async serve(request: ServerRequest): Promise<Reply> {
-    const { method, target, user } = request
     if (this.#holdpost?.takes(request)) return this.#holdpost.serve(request)
+    if (this.gateway?.takes(request)) return this.gateway.serve(request)
+    return this.gateway?.letsPass() === false ? bare(502) : this.serveApp(request)
+  }
+
+  async serveApp(request: ServerRequest): Promise<Reply> {
+    const { method, target, user } = request
     if (!target.startsWith('/api/'))
       return { status: 200, headers: { 'content-type': 'text/html' }, body: '' }
     if (!user) return toReply({ status: 401 })

@@ -62,7 +62,7 @@ export class Jobs {
   accept(request: ServerRequest, tx: Rows<Entity>): AppReply {
     const world = this.#world
     const { random, scenario } = world
-    // There the gateway adds a slash to every URL, and shows no other redirect.
+    // There the proxy adds a slash to every URL, and shows no other redirect.
     const isMoved = scenario.redirects === 'moved'
     const path = `/api/jobs/${++this.#serial}`
     const job: Job = {

@@ -1,6 +1,7 @@
 import type { Reply } from '../../../src/core/types.js'
 import { KEY, REPLAYED } from '../../../src/protocol/headers.js'
-import { bare } from '../world/gateway.js'
+import { bare } from '../world/proxy.js'
+import { hasKeys } from '../world/scenario.js'
 import type { World } from '../world/world.js'
 import type { ServerRequest } from './http.js'
 
@@ -22,8 +23,8 @@ export class Keys {
   }
 
   honours(method: string): boolean {
-    const { server, keys } = this.#world.scenario
-    return server === 'key' && (method === 'POST' || !keys.onPostAlone)
+    const { scenario } = this.#world
+    return hasKeys(scenario) && (method === 'POST' || !scenario.keys.onPostAlone)
   }
 
   /** Whether every copy with this key will fail until it expires. */

@@ -29,7 +29,7 @@ function anyWrite(page: Page, write: Write): Submission & { dependsOn?: string }
   const common = { headers: write.headers, body: { title: write.id }, dependsOn: parent?.id }
   const search = page.anyOf('searches')
   // A bare cookie proves nothing for a poll, which no Holdpost route checks.
-  const canPoll = scenario.signIn !== 'cookie' || scenario.server !== 'holdpost'
+  const canPoll = scenario.signIn !== 'cookie' || scenario.server === 'key' || scenario.server === 'plain'
   if (canPoll && random.chance(0.55))
     return { ...common, entityId: search, method: 'POST', url: `/api/${search}`, task: true }
   const like = `likes/${write.id}`

@@ -85,8 +85,9 @@ export function mayBefall(world: World, device: Device): void {
   }
   if (device.isSignedIn && strikes('lapsed session')) lapseForAWhile(world, device)
   for (const spell of ['outage', 'rate limit', 'broken release', 'no back end'] as const) {
-    if (strikes(spell)) world.gateway.begin(spell, random.duration(2000, LONGEST_SPELL_MS))
+    if (strikes(spell)) world.proxy.begin(spell, random.duration(2000, LONGEST_SPELL_MS))
   }
+  world.backend.gateway?.mayBefall()
   if (strikes('clock jump')) device.jump(random.pick([-1, 1]) * random.duration(500, 5e9))
   if (scenario.signIn !== 'none' && strikes('user switch')) {
     device.signInAs(device.user === 'ann' ? 'bob' : 'ann')

@@ -87,7 +87,7 @@ export class Reader {
 
   async #load(name: string): Promise<Entity> {
     const tab = this.#tab
-    const { random, backend, gateway, scenario } = tab.world
+    const { random, backend, proxy, scenario } = tab.world
     await tab.sleep(random.duration(1, 100))
     const lagMs = scenario.replicaLagMs && random.chance(0.5) ? random.between(0, scenario.replicaLagMs) : 0
     const { entity } = backend.readReplica(`/api/${name}`, lagMs)
@@ -95,7 +95,7 @@ export class Reader {
       `${tab.name} reads ${name} ${entity.revision} ${JSON.stringify(entity.value)}, ${lagMs} ms behind`,
     )
     await tab.sleep(random.duration(1, 2000))
-    return { ...entity, revision: gateway.spell(entity.revision) }
+    return { ...entity, revision: proxy.spell(entity.revision) }
   }
 
   #dateOf({ fetchedAt }: Cached): number | undefined {

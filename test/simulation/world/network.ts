@@ -2,14 +2,14 @@ import type { Reply } from '../../../src/core/types.js'
 import type { HttpRequest } from '../../../src/outbox/ports.js'
 import type { Exchange } from '../checks/facts.js'
 import { isWrite, ORIGIN, type ServerRequest } from '../servers/http.js'
-import { bare } from './gateway.js'
+import { bare } from './proxy.js'
 import type { Tab } from './tab.js'
 import type { World } from './world.js'
 
 const LONGEST_DELAY_MS = 100_000
 const NO_CONNECTION = new TypeError('Failed to fetch')
 
-/** The link between a tab and the gateway. Aborting a request never stops it. */
+/** The link between a tab and the proxy. Aborting a request never stops it. */
 export class Network {
   /** Copies of requests that the server has yet to finish. */
   underWay = 0
@@ -23,7 +23,7 @@ export class Network {
   send(tab: Tab, sent: HttpRequest, signal: AbortSignal): Promise<Reply> {
     const world = this.#world
     const { device } = tab
-    const { random, gateway, history, scheduler } = world
+    const { random, proxy, history, scheduler } = world
     const { method, url, headers, body } = sent
     const user = device.isSignedIn ? (headers.authorization ?? device.user) : undefined
     const request: ServerRequest = {
@@ -75,15 +75,16 @@ export class Network {
           resolve(reply)
         })
       if (!device.isOnline || world.strikes('lost request', exchange)) return lose()
-      const refusal = gateway.refusalOf(exchange)
+      const refusal = proxy.refusalOf(exchange)
       if (refusal) return refusal === 'lost' ? fail() : answer(refusal)
       if (isWrite(request) && world.strikes('repeated request', exchange)) {
         this.#carry({ ...request, isRepeat: true }, random.duration(2, LONGEST_DELAY_MS), () => {})
       }
-      request.lapseInBatch = () => gateway.lapseInBatch(exchange)
+      request.lapseInBatch = () => proxy.lapseInBatch(exchange)
       this.#carry(request, delay('late request'), (reply) => {
+        if (world.scenario.gateway && reply.status >= 502) device.lastFaultAt = scheduler.now
         if (!device.isOnline || world.strikes('lost reply', exchange)) return lose()
-        if (!world.strikes('5xx after the answer', exchange)) return answer(gateway.relayed(exchange, reply))
+        if (!world.strikes('5xx after the answer', exchange)) return answer(proxy.relayed(exchange, reply))
         device.lastFaultAt = scheduler.now
         answer(bare(random.pick([502, 503, 504])))
       })

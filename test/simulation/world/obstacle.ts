@@ -33,7 +33,7 @@ export class Obstacle {
   before(operation: Operation): ObstacleKind | 'no proof of the user' | 'spoilt key' | undefined {
     const { scenario, backend } = this.#world
     const { account, record, guarantee } = operation
-    if (scenario.signIn === 'cookie' && guarantee !== 'holdpost' && !this.isRemoved)
+    if (scenario.signIn === 'cookie' && (guarantee === 'key' || guarantee === 'plain') && !this.isRemoved)
       return 'no proof of the user'
     if (!account.device.isSignedIn) return 'lapsed session'
     const isHit = !this.isRemoved && record.url === ORIGIN + this.#target

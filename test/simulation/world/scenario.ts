@@ -10,7 +10,7 @@ export const FAULT_RATES = {
   'late request': 0.08,
   'late reply': 0.08,
   'repeated request': 0.12,
-  'gateway error': 0.08,
+  'proxy error': 0.08,
   '5xx after the answer': 0.08,
   '403': 0.04,
   '503': 0.06,
@@ -46,13 +46,41 @@ export const FAULT_RATES = {
   'worker wakes': 0.08,
 }
 
-export type Fault = keyof typeof FAULT_RATES
+/** The faults of a world with a gateway, at each commit, forwarded request or step of the workload. */
+export const GATEWAY_FAULT_RATES = {
+  'gateway crashes': 0.04,
+  'gateway crashes at a commit': 0.012,
+  'gateway crashes as it forwards': 0.04,
+  "gateway's store fails": 0.02,
+  "gateway's store is slow": 0.03,
+  'store replaced': 0.02,
+  'routes change': 0.03,
+  'app goes down': 0.03,
+  'app crashes': 0.025,
+  'app hangs': 0.02,
+  'look-up fails': 0.05,
+  'middleware refuses': 0.08,
+}
+
+export type Fault = keyof typeof FAULT_RATES | keyof typeof GATEWAY_FAULT_RATES
 export type Activity =
   'notes' | 'drafts' | 'counters' | 'items' | 'settings' | 'fetch' | 'tasks' | 'backlog' | 'lists'
 
+export interface GatewayScenario {
+  /** It asks the app who is calling. */
+  hasUsers: boolean
+  /** The app behind it honours keys as `Scenario.keys` says. */
+  appHasKeys: boolean
+  processes: 1 | 2
+  retentionMs: number
+  /** Some tabs run a release that knows no gateway. */
+  hasOldTabs: boolean
+}
+
 /** What a seed fixes before the run begins. */
 export interface Scenario {
-  server: 'holdpost' | 'key' | 'plain'
+  server: 'holdpost' | 'key' | 'plain' | 'gateway'
+  gateway?: GatewayScenario
   /**
    * How a request shows who sends it. `currentUser` and `cookie` share one cookie among a device's tabs, and
    * `cookie` proves nothing unless the server checks. `none` is an app without accounts.
@@ -78,7 +106,7 @@ export interface Scenario {
   /** How long the server keeps a key or a receipt. */
   retentionMs: number
   batches: boolean
-  /** The Holdpost server leaves the route for events unwrapped. */
+  /** The Holdpost server leaves the route for events unwrapped, or the gateway does not list it. */
   forgetsRoute: boolean
   confirms: boolean
   /**
@@ -107,15 +135,50 @@ export interface Scenario {
   options: Pick<OutboxOptions, 'concurrency' | 'timeoutMs' | 'ledger' | 'onConflict'>
 }
 
-/** Each seed leaves most faults and activities out, so that the rest meet each other often. */
-export function scenarioOf(random: Random): Scenario {
-  const server = random.pick(['holdpost', 'holdpost', 'key', 'plain'] as const)
-  const offered: Activity[] = ['notes', 'drafts', 'counters', 'items', 'fetch', 'tasks']
-  if (server === 'holdpost') offered.push('settings')
-  const share = random.pick([0.15, 0.35, 0.7])
-  const faults = Object.entries(FAULT_RATES)
+export function hasKeys({ server, gateway }: Scenario): boolean {
+  return server === 'key' || !!gateway?.appHasKeys
+}
+
+/** Every fourth seed has a gateway, unless `given` names the server. */
+export function scenarioOf(seed: number, random: Random, given: Partial<Scenario> = {}): Scenario {
+  const hasGateway = given.server ? given.server === 'gateway' : seed % 4 === 0
+  if (!hasGateway) return { ...draw(random, random.pick(['holdpost', 'holdpost', 'key', 'plain'])), ...given }
+  const app = draw(random, random.pick(['plain', 'plain', 'plain', 'key']))
+  const faults = drawFaults(random, GATEWAY_FAULT_RATES, random.pick([0, 0.2, 0.5]))
+  // With a bare cookie, a write that names no try would wait for good.
+  const isBare = random.chance(0.2) || app.signIn === 'cookie'
+  if (isBare) delete faults['routes change']
+  const scenario: Scenario = {
+    ...app,
+    ...(isBare && { signIn: 'cookie', reads: { ...app.reads, by: 'app' } }),
+    server: 'gateway',
+    forgetsRoute: random.chance(0.2),
+    faults: { ...app.faults, ...faults },
+    ...given,
+  }
+  scenario.gateway = {
+    hasUsers: scenario.signIn !== 'none' || random.chance(0.3),
+    appHasKeys: app.server === 'key',
+    processes: random.pick([1, 1, 2] as const),
+    retentionMs: random.pick([20_000, 60_000, 86_400_000, 86_400_000]),
+    hasOldTabs: scenario.signIn !== 'cookie' && random.chance(0.25),
+    ...given.gateway,
+  }
+  return scenario
+}
+
+function drawFaults(random: Random, rates: Scenario['faults'], share: number): Scenario['faults'] {
+  const faults = Object.entries(rates)
     .filter(() => random.chance(share))
     .map(([name, rate]) => [name, rate * random.pick([0.5, 1, 2.5])])
+  return Object.fromEntries(faults)
+}
+
+/** Each seed leaves most faults and activities out, so that the rest meet each other often. */
+function draw(random: Random, server: Scenario['server']): Scenario {
+  const offered: Activity[] = ['notes', 'drafts', 'counters', 'items', 'fetch', 'tasks']
+  if (server === 'holdpost') offered.push('settings')
+  const faults = drawFaults(random, FAULT_RATES, random.pick([0.15, 0.35, 0.7]))
   const mostly = <Value>(usual: Value, chance: number, others: readonly Value[]) =>
     random.chance(chance) ? usual : random.pick(others)
   // Where the server does not check the user, a bare cookie sends nothing at all.
@@ -159,7 +222,7 @@ export function scenarioOf(random: Random): Scenario {
     steps: random.chance(0.02) ? random.between(60, 200) : random.between(6, 28),
     longestPauseMs: random.pick([100, 3000, 30_000]),
     activities: [...activities],
-    faults: Object.fromEntries(faults),
+    faults,
     // A key's window needs a tenth of it as a margin for the seconds between claiming and sending.
     retentionMs: random.pick([server === 'key' ? 45_000 : 20_000, 60_000, 86_400_000]),
     batches: random.chance(0.7),

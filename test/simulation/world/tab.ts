@@ -6,14 +6,14 @@ import { ENDPOINT, ORIGIN, PROBE } from '../servers/http.js'
 import { confirmHook } from '../workload/confirm.js'
 import { clone } from './clone.js'
 import { type Device, SPREAD_MS } from './device.js'
-import type { Scenario } from './scenario.js'
+import { hasKeys, type Scenario } from './scenario.js'
 import type { World } from './world.js'
 
 export const OUTBOX_NAME = 'simulation'
 
 /** Whether the app has writes whose user neither it nor the server checks. */
 export function lacksProof({ scenario: { signIn, server, forgetsRoute } }: World): boolean {
-  return signIn === 'cookie' && (server !== 'holdpost' || forgetsRoute)
+  return signIn === 'cookie' && (server === 'key' || server === 'plain' || forgetsRoute)
 }
 
 /** A page or a service worker with the real outbox in it. Everything reaches it through `run`. */
@@ -23,6 +23,8 @@ export class Tab {
   readonly device: Device
   readonly name: string
   readonly isWorker: boolean
+  /** It does not see a gateway's part of the manifest, and so names no try. */
+  readonly isOld: boolean
   readonly signIn: Scenario['signIn']
   readonly outbox: Outbox
   state: 'running' | 'frozen' | 'ended' = 'running'
@@ -45,7 +47,8 @@ export class Tab {
     this.device = account.device
     this.name = name
     this.isWorker = !!role
-    const { signIn } = world.scenario
+    const { signIn, gateway } = world.scenario
+    this.isOld = !!gateway?.hasOldTabs && world.random.chance(0.4)
     // The app's developer has read `status.problem` by then.
     this.signIn =
       signIn === 'cookie' && world.obstacle.isRemoved && lacksProof(world) ? 'currentUser' : signIn
@@ -151,8 +154,8 @@ export class Tab {
       user: signIn === 'none' ? null : this.account.user,
       probe: hasProbe ? PROBE : undefined,
       covers: () => true,
-      endpoint: server === 'holdpost' ? ENDPOINT : undefined,
-      idempotencyWindowMs: server === 'key' ? retentionMs : undefined,
+      endpoint: server === 'holdpost' || server === 'gateway' ? ENDPOINT : undefined,
+      idempotencyWindowMs: hasKeys(this.world.scenario) ? retentionMs : undefined,
       headers: signIn === 'token' || (signIn === 'cookie' && lacksProof(this.world)) ? headers : undefined,
       currentUser: signIn === 'currentUser' ? () => this.#inTime(() => device.user) : undefined,
       confirm: confirms ? (operation) => confirmHook(this.world, operation) : undefined,

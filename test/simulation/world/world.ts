@@ -3,9 +3,9 @@ import { History } from '../checks/history.js'
 import { Backend } from '../servers/backend.js'
 import { Agents } from './agents.js'
 import { Device } from './device.js'
-import { Gateway } from './gateway.js'
 import { Network } from './network.js'
 import { Obstacle } from './obstacle.js'
+import { FrontProxy } from './proxy.js'
 import { Random } from './random.js'
 import { type Fault, type Scenario, scenarioOf } from './scenario.js'
 import { Scheduler } from './scheduler.js'
@@ -33,7 +33,7 @@ export class World {
   readonly history: History
   readonly backend: Backend
   readonly network: Network
-  readonly gateway = new Gateway(this)
+  readonly proxy = new FrontProxy(this)
   readonly obstacle = new Obstacle(this)
   readonly devices: Device[]
   readonly agents?: Agents
@@ -48,7 +48,7 @@ export class World {
     this.#options = options
     this.log = trace && ((text) => trace(`${(this.scheduler.now / 1000).toFixed(3).padStart(8)} ${text}`))
     this.random = new Random(seed)
-    this.scenario = { ...scenarioOf(this.random), ...options.scenario }
+    this.scenario = scenarioOf(seed, this.random, options.scenario)
     this.log?.(JSON.stringify(this.scenario))
     this.history = new History(this)
     if (this.scenario.agents) this.agents = new Agents(this)
