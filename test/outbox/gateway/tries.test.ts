@@ -276,6 +276,16 @@ describe('a gateway that has changed', () => {
     expect([await rig.fate(id), rig.world.tries]).toEqual(['committed', [1, 1, undefined]])
   })
 
+  test("a route still gets tries after a front proxy's page and a read that settles the write", async () => {
+    const { world, send, elapse, fate } = gatewayRig()
+    Object.assign(world, { app: [runsThenSays(500)], link: [(pass) => pass(), () => webPage()] })
+    const id = await send('PUT', '/jobs/1', { done: true })
+    await elapse()
+    await send('PUT', '/jobs/1', { done: false })
+    await elapse()
+    expect([await fate(id), world.tries]).toEqual(['committed', [1, 2, 1]])
+  })
+
   test('a route that passes the gateway by counts as plain after its first success', async () => {
     const { world, send, elapse, fate, effects } = gatewayRig()
     Object.assign(world, { isBypassed: true, link: [(pass) => pass(), losesReply] })
@@ -312,4 +322,27 @@ test.each([
   outbox.resume()
   await elapse()
   expect(world.tries).toEqual(tries)
+})
+
+describe('with a cookie as the only sign of the user', () => {
+  test.each([
+    ['a PATCH is read back', 'PATCH', '/jobs/1', undefined],
+    ['a POST is confirmed', 'POST', '/jobs', () => true],
+  ])('%s after a 500, once the gateway has seen that user', async (_, method, url, confirm) => {
+    const { world, send, elapse, fate, outbox, records } = gatewayRig({ currentUser: undefined, confirm })
+    records.set('/jobs/1', { body: '{"done":false}', revision: 1 })
+    world.app = [
+      (pass) => {
+        world.user = 'bob'
+        return runsThenSays(500)(pass)
+      },
+    ]
+    const id = await send(method, url, { done: true })
+    await elapse()
+    expect([await fate(id), outbox.status.needsSignIn]).toEqual(['waiting', true])
+    world.user = 'ann'
+    outbox.resume()
+    await elapse()
+    expect([await fate(id), world.forwarded.length]).toEqual(['committed', 1])
+  })
 })

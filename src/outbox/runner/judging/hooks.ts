@@ -122,9 +122,9 @@ export interface Confirmation {
 }
 
 export async function askConfirm(sending: Sending): Promise<Confirmation> {
-  const { courier, item, signal } = sending
+  const { courier, item, signal, proof } = sending
   // The hook asks the server, which must not answer for another user.
-  await authorise(courier, item.url, { signal, proof: 'client' })
+  await authorise(courier, item.url, { signal, proof })
   try {
     const call = (): unknown => courier.settings.confirm?.(sentOperation(sending))
     const isAllowed = (result: unknown): boolean => typeof result === 'boolean' || isPlainObject(result)

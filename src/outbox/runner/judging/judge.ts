@@ -123,7 +123,7 @@ async function committed(
   const isUnmarked = item.try
     ? !evidence.result
     : item.wrapped && !write?.headers[RECEIPT] && originOf(item.url) === courier.settings.pageOrigin
-  if (write && isUnmarked) courier.routes.distrust(item.operation.method, item.url)
+  if (answer === 'success' && isUnmarked) courier.routes.distrust(item.operation.method, item.url)
 
   let committedRevision: string | null | undefined
   if (shownBy === 'read')

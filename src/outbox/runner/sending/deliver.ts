@@ -1,3 +1,4 @@
+import { answerInProblem } from '../../../core/answer.js'
 import { isWithin } from '../../../core/backoff.js'
 import { type DialectRules, readBackOf } from '../../../core/dialects.js'
 import { type HoldpostError, ignore } from '../../../core/errors.js'
@@ -8,7 +9,7 @@ import type { Reply } from '../../../core/types.js'
 import type { Monitor } from '../../events/monitor.js'
 import type { Deadline } from '../../guard/deadline.js'
 import { exchange, NoReply } from '../../guard/exchange.js'
-import { sendToApp } from '../../guard/missing.js'
+import { NotTheApp, sendToApp } from '../../guard/missing.js'
 import { type Demands, HeldBack } from '../../guard/session.js'
 import { whileOriginLives } from '../../guard/silence.js'
 import type { HttpRequest, TransportReply } from '../../ports.js'
@@ -21,7 +22,7 @@ import { judgeFailure, judgeReply, StaleClaim } from '../judging/replies.js'
 import { pollTask } from '../judging/tasks.js'
 import { leaseIdOf, RENEW_MS } from '../lease.js'
 import { carrierOf } from './capabilities.js'
-import { envelopeRequest, singleRequest } from './requests.js'
+import { envelopeRequest, repliesIn, singleRequest } from './requests.js'
 import type { Rewriter } from './rewrite.js'
 import type { Courier, Sending } from './sending.js'
 import type { SharedLink } from './shared-link.js'
@@ -89,17 +90,21 @@ export async function deliver(
       )
     },
   }
+  // To look into a doubt takes proof of the user, which an app behind a gateway may have no other way to give.
+  const asksGateway =
+    first.purpose === 'verify' && settings.user && routes.find(first.operation.method, first.url).store
   const sendingOf = (item: Outgoing, payload = item.operation.payload ?? {}): Sending => {
     const { headers, credentials, dialect } = item.operation
     const rules = settings.capabilities.get(dialect as string) as DialectRules | undefined
     const { url } = item
     // On a listed route, the write has just passed the server's check of the user.
-    const isChecked = item.try || (item.wrapped && item.purpose !== 'poll')
+    const isChecked = item.try || asksGateway || (item.wrapped && item.purpose !== 'poll')
+    const proof = isChecked ? undefined : 'client'
     const read = (target = readBackOf(rules, { url, headers })): Promise<Reply> =>
       send({ method: 'GET', ...target, credentials }, 0, {
-        proof: routes.checksUser(url) ? 'server' : isChecked ? undefined : 'client',
+        proof: routes.checksUser(url) ? 'server' : proof,
       })
-    return { courier, flight, item, payload, rules, signal, read }
+    return { courier, flight, item, payload, rules, signal, proof, read }
   }
 
   /** Gives verdicts where the request must not leave as it is. */
@@ -165,6 +170,13 @@ export async function deliver(
     const rewritten = await begin([sending])
     if (rewritten) return { verdicts: rewritten }
     if (first.purpose === 'poll') return { verdicts: [await pollTask(sending)] }
+    if (asksGateway) {
+      const reply = await send(envelopeRequest([], flight, settings), 0, { proof: 'server' })
+      const answer = answerInProblem(reply)
+      if (answer === 'wrong_user' || answer === 'unauthenticated')
+        return { verdicts: [await judge(sending, { answer, reply })] }
+      if (!repliesIn(reply, [])) throw new NotTheApp(reply)
+    }
     if (first.purpose === 'verify') return { verdicts: [await judge(sending, { answer: 'none' })] }
     const request = singleRequest(first, payload, flight, settings)
     // The browser of a person who waits follows the redirect itself.

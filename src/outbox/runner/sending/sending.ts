@@ -38,6 +38,8 @@ export interface Sending {
   /** The rules of the operation's dialect. An outbox that lacks them does not send it. */
   rules?: DialectRules
   signal: AbortSignal
+  /** Set unless the server has just checked the user. */
+  proof?: 'client'
   /** GETs the operation's URL, or another. */
   read(target?: Pick<HttpRequest, 'url' | 'headers'>): Promise<Reply>
 }
