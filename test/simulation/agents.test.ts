@@ -14,7 +14,7 @@ test('seeds with an agent violate no check, and reach every end of a proposal an
       'answered offline',
       'answered on a full disk',
     ]),
-    ...['holdpost', 'key', 'plain'].map((server) => `task: accepted by a ${server} server`),
+    ...['holdpost', 'gateway', 'key', 'plain'].map((server) => `task: accepted by a ${server} server`),
     ...prefixed('task', ['committed', 'review task_failed', 'review forgotten', 'review no_task_location']),
     ...prefixed('checked', [
       'proposal approved twice',

@@ -41,7 +41,7 @@ export const AGENT_BUGS = {
     scenario,
     check: 'tasks',
     file: 'src/outbox/runner/judging/replies.ts',
-    find: 'reply.status === 202 && sending.item.operation.task',
+    find: 'reply.status === 202 && item.operation.task',
     replace: 'false',
   },
   'any-redirect-ends-a-task': {

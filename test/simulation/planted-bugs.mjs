@@ -1,4 +1,5 @@
 import { AGENT_BUGS } from './planted-agent-bugs.mjs'
+import { GATEWAY_BUGS } from './planted-gateway-bugs.mjs'
 import { SERVER_BUGS } from './planted-server-bugs.mjs'
 import { VIEW_BUGS } from './planted-view-bugs.mjs'
 
@@ -9,6 +10,7 @@ import { VIEW_BUGS } from './planted-view-bugs.mjs'
  */
 export const PLANTED_BUGS = {
   ...AGENT_BUGS,
+  ...GATEWAY_BUGS,
   ...SERVER_BUGS,
   ...VIEW_BUGS,
   'delete-before-send': {
@@ -34,7 +36,7 @@ export const PLANTED_BUGS = {
   'trust-a-sign-in-page': {
     check: 'committed',
     file: 'src/core/answer.ts',
-    find: "return acceptPage && status < 400 && !leadsToSignIn(reply, url) ? 'success'",
+    find: "return acceptPage && leadsToPage(reply) && !leadsToSignIn(reply, url) ? 'success'",
     replace: "return status === 200 ? 'success'",
   },
   'read-back-ignores-extra-fields': {

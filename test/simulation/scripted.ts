@@ -15,6 +15,7 @@ const KIND_WORLD: Partial<Scenario> = {
   revisions: 'serial',
   forgetsRoute: false,
   confirms: false,
+  longBodies: false,
   options: {},
 }
 

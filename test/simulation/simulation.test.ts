@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from 'vitest'
 import { describeFailure, ratesOf, simulate } from './launch.mjs'
-import { FAULT_RATES } from './world/scenario.js'
+import { FAULT_RATES, GATEWAY_FAULT_RATES } from './world/scenario.js'
 
 const QUICK_SEEDS = { first: 1, last: 250 }
 
@@ -28,7 +28,19 @@ describe('the quick seeds', () => {
 
   test('reach every fault, every outcome and the hard case of every check', () => {
     const wanted = [
-      ...prefixed('fault', Object.keys(FAULT_RATES)),
+      ...prefixed('fault', Object.keys({ ...FAULT_RATES, ...GATEWAY_FAULT_RATES })),
+      ...prefixed('gateway', [
+        'first in a batch',
+        'replayed',
+        'no-answer',
+        'busy',
+        'key-running',
+        'signed-out',
+        'cancelled',
+        'outcome-unknown',
+        'pruned',
+      ]),
+      ...prefixed('long body', ['in an envelope', 'on its own URL']),
       ...prefixed('receipt', ['committed', 'superseded', 'rejected', 'cancelled', 'replaced', 'discarded']),
       ...prefixed('review', ['conflict', 'rejected', 'outcome_unknown']),
       ...prefixed('resolution', ['mine', 'theirs', 'edit', 'arrived']),
@@ -59,6 +71,9 @@ describe('the quick seeds', () => {
         'write that met a lapsed session in a batch',
         'read after a redirect',
         'pause with work waiting',
+        'later try',
+        'write that names no try',
+        'unknown outcome at a gateway',
       ]),
       ...prefixed('read from', ['server', 'device', 'none']),
       ...prefixed('read', ['summary', 'pages', 'filters']),

@@ -3,7 +3,7 @@ import type { OperationRecord, ReceiptRecord } from '../../../src/core/records.j
 import type { Reply, Review } from '../../../src/core/types.js'
 import { KEY } from '../../../src/protocol/headers.js'
 import type { Entity } from '../servers/app.js'
-import { type ServerRequest, tryOf, writesIn } from '../servers/http.js'
+import { ENDPOINT, type ServerRequest, tryOf, writesIn } from '../servers/http.js'
 import type { Device } from '../world/device.js'
 import type { Disk } from '../world/disk.js'
 import type { Tab } from '../world/tab.js'
@@ -26,6 +26,7 @@ import { UserCheck } from './user.js'
 import { VerdictsCheck } from './verdicts.js'
 
 const ACCEPT = 'application/json;write='
+const LONG_BODY = 16_000
 const LOCAL_IDS = /local-[\w-]+/g
 
 /** Gathers what the workload asked for, what the disks hold and what the server did, and tells the checks. */
@@ -126,6 +127,8 @@ export class History {
       operation.doubts.add(request)
       operation.wentAsAnother ||= !!request.user && request.user !== operation.account.user
     }
+    if (request.body && request.body.length > LONG_BODY && exchange.operations.length === 1)
+      this.#world.count(`long body: ${request.target === ENDPOINT ? 'in an envelope' : 'on its own URL'}`)
     for (const check of this.#checks) check.left?.(exchange)
   }
 

@@ -1,14 +1,14 @@
+import { CANCEL_UNCONFIRMED } from '../../../src/core/reviews.js'
 import type { Reply, Review } from '../../../src/core/types.js'
-import { KEY } from '../../../src/protocol/headers.js'
-import { ENDPOINT, type ServerRequest, tryOf, writesIn } from '../servers/http.js'
+import { ENDPOINT, ORIGIN, type ServerRequest, tryOf, writesIn } from '../servers/http.js'
 import type { Tab } from '../world/tab.js'
+import type { Change } from '../world/tables.js'
 import type { World } from '../world/world.js'
-import type { Check, Effect, Exchange, Operation } from './facts.js'
+import type { Account, Check, Effect, Exchange, Operation } from './facts.js'
 
 /** 12. A gateway forwards each try once, and the link alone never makes a person decide. */
 export class TriesCheck implements Check {
   readonly #forwarded = new Set<string>()
-  readonly #byKey = new Map<string, Operation>()
   /** Those that the proxy itself turned away, or whose results the gateway no longer has. */
   readonly #unanswerable = new Set<Operation>()
   /** Tabs that may believe that there is no gateway. */
@@ -16,17 +16,24 @@ export class TriesCheck implements Check {
 
   constructor(readonly world: World) {}
 
-  left(exchange: Exchange): void {
-    for (const write of writesIn(exchange.request))
-      this.#byKey.set(`${write.headers[KEY]}`.replaceAll('"', ''), this.world.history.operationIn(write))
+  /** A tab that takes a write up as on a plain server may die before it leaves, which no other tab can know. */
+  committed(_account: Account, changes: Change[], tab: Tab): void {
+    for (const { table, after } of changes) {
+      if (table !== 'lanes' || !after) continue
+      for (const [id, { inFlight, guarantee }] of Object.entries(after.attempts)) {
+        if (!inFlight || guarantee === 'gateway') continue
+        const operation = this.world.history.operations.get(id) as Operation
+        if (!this.#knowsGateway(tab) || !this.#isAlwaysListed(operation)) this.#unanswerable.add(operation)
+      }
+    }
   }
 
-  sent({ name, record }: Operation, { tab, request }: Exchange, tried: string | undefined): void {
+  sent(operation: Operation, { tab }: Exchange, tried: string | undefined): void {
     const { world } = this
     if (tried) return
     world.count('checked: write that names no try')
-    if (this.#knowsGateway(tab) && world.backend.gateway?.isAlwaysListed(record.method, request.target))
-      this.#fail(`${name} names no try, though the gateway lists its route`)
+    if (this.#knowsGateway(tab) && this.#isAlwaysListed(operation))
+      this.#fail(`${operation.name} names no try, though the gateway lists its route`)
   }
 
   heard({ request, tab, isTurnedAway }: Exchange, { status }: Reply): void {
@@ -58,7 +65,7 @@ export class TriesCheck implements Check {
 
   /** A gateway died between a try's "begun" and its result. */
   cutOff(key: string): void {
-    this.appLeftDoubt(this.#byKey.get(key) as Operation)
+    this.appLeftDoubt(this.#withKey(key))
   }
 
   /** A tab goes on naming a store that was replaced until it reads the manifest again. */
@@ -82,9 +89,11 @@ export class TriesCheck implements Check {
     if (counted.length > 1) this.world.fail('once', `${name} took effect twice`)
   }
 
-  reviewed(operation: Operation, { reason }: Review, tab: Tab): void {
+  reviewed(operation: Operation, { reason, cause }: Review, tab: Tab): void {
     const { guarantee, isDoubtedAtApp, name } = operation
     if (reason !== 'outcome_unknown' || guarantee !== 'gateway' || !this.#knowsGateway(tab)) return
+    // On a route that is off the list, a cancel is a plain server's.
+    if (cause === CANCEL_UNCONFIRMED.cause && !this.#isAlwaysListed(operation)) return
     this.world.count('checked: unknown outcome at a gateway')
     if (!isDoubtedAtApp && !this.#unanswerable.has(operation))
       this.world.fail('link', `${name} is in review, though the gateway can tell what became of it`)
@@ -99,8 +108,17 @@ export class TriesCheck implements Check {
         operation: history.operationIn(write),
         tried: tryOf(write),
       }))
-    const operation = this.#byKey.get(cancel.key.replaceAll('"', ''))
-    return operation ? [{ operation, tried: cancel.try }] : []
+    return [{ operation: this.#withKey(cancel.key), tried: cancel.try }]
+  }
+
+  /** A key's last digit changes with the spelling of a revision. */
+  #withKey(key: string): Operation {
+    const operations = [...this.world.history.operations.values()]
+    return operations.findLast(({ id, record }) => key.includes((record.key ?? id).slice(0, -1))) as Operation
+  }
+
+  #isAlwaysListed({ record: { method, url } }: Operation): boolean {
+    return !!this.world.backend.gateway?.isAlwaysListed(method, url.slice(ORIGIN.length))
   }
 
   #knowsGateway(tab: Tab): boolean {

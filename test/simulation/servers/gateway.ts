@@ -36,6 +36,7 @@ export class GatewayServer {
   readonly #allRoutes: WrappedRoute[]
   readonly #processes = new Set<Process>()
   #routes: WrappedRoute[]
+  #alwaysListed: WrappedRoute[]
   #stores = 1
   #database = new MemoryGatewayDatabase('store1')
 
@@ -50,7 +51,7 @@ export class GatewayServer {
       .filter((pattern) => !(forgetsRoute && pattern.endsWith('/events')))
       .map((pattern) => pattern.split(' ') as [string, string])
       .map(([method, path]) => ({ method, path, batch: batches, lastWriteWins: false }))
-    this.#routes = this.#allRoutes
+    this.#routes = this.#alwaysListed = this.#allRoutes
     for (let count = 0; count < scenario.processes; count++) this.#start()
   }
 
@@ -64,7 +65,7 @@ export class GatewayServer {
   }
 
   isAlwaysListed(method: string, target: string): boolean {
-    return !this.#world.scenario.faults['routes change'] && !!findRoute(this.#allRoutes, method, target)
+    return !!findRoute(this.#alwaysListed, method, target)
   }
 
   serve(request: ServerRequest): Promise<Reply> {
@@ -92,6 +93,7 @@ export class GatewayServer {
     if (world.strikes('routes change')) {
       this.#crashAll()
       this.#routes = this.#allRoutes.filter(() => random.chance(0.6))
+      this.#alwaysListed = this.#alwaysListed.filter((route) => this.#routes.includes(route))
     }
     if (world.strikes('store replaced')) {
       this.#crashAll()

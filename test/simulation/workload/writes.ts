@@ -3,6 +3,12 @@ import type { Account, Value, Write } from '../checks/facts.js'
 import { withHit } from '../servers/app.js'
 import type { Page } from './page.js'
 
+const LONG_TEXT = 'x'.repeat(17_000)
+
+function attachment({ world }: Page, { id }: Write): string | undefined {
+  return world.scenario.longBodies && id % 4 === 0 ? LONG_TEXT : undefined
+}
+
 /** A typed "+1", pressed on a screen that shows the counter. */
 export function counters(page: Page): () => Promise<unknown> {
   const { world, tab } = page
@@ -65,7 +71,7 @@ export function items(page: Page): () => Promise<unknown> {
     }
     write.item = other && random.chance(0.55) ? created.get(other) : write
     // The key tells a list's rows apart.
-    const body = { key: write.item?.id, title: write.id, folder: folder() }
+    const body = { key: write.item?.id, title: write.id, folder: folder(), text: attachment(page, write) }
     if (write.item !== write) {
       const change = random.chance(0.25)
         ? { method: 'DELETE' }
@@ -111,7 +117,10 @@ export function backlog(page: Page): () => Promise<unknown> {
         url: `/api/${entityId}`,
         headers: write.headers,
       }
-      return page.submitted(write, tab.outbox.submit({ ...request, body: { title: write.id } }))
+      const value = { title: write.id, text: attachment(page, write) }
+      const isFile = value.text && request.method === 'POST' && write.id % 8 === 0
+      const body = isFile ? new TextEncoder().encode(JSON.stringify(value)) : value
+      return page.submitted(write, tab.outbox.submit({ ...request, body }))
     }
     return Promise.all(Array.from({ length: random.between(12, 30) }, like))
   }

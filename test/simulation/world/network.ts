@@ -24,13 +24,14 @@ export class Network {
     const world = this.#world
     const { device } = tab
     const { random, proxy, history, scheduler } = world
-    const { method, url, headers, body } = sent
+    const { method, url, headers } = sent
+    const body = sent.body instanceof ArrayBuffer ? Buffer.from(sent.body).toString() : (sent.body as string)
     const user = device.isSignedIn ? (headers.authorization ?? device.user) : undefined
     const request: ServerRequest = {
       method,
       target: url.slice(ORIGIN.length),
       headers,
-      body: body as string,
+      body,
       user,
     }
     const name = `${tab.name} #${++this.#sent}`

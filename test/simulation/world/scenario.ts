@@ -130,6 +130,8 @@ export interface Scenario {
   summaries: boolean
   /** How items are listed: at once, by pages with a cursor, or as two lists, of the even and of the odd titles. */
   listing: 'whole' | 'pages' | 'filters'
+  /** Some bodies are long enough to be gzipped, or to count as uploads. */
+  longBodies?: boolean
   /** An agent proposes writes and starts tasks. No seed picks this: it takes `--scenario`. */
   agents?: boolean
   options: Pick<OutboxOptions, 'concurrency' | 'timeoutMs' | 'ledger' | 'onConflict'>
@@ -139,8 +141,9 @@ export function hasKeys({ server, gateway }: Scenario): boolean {
   return server === 'key' || !!gateway?.appHasKeys
 }
 
-/** Every fourth seed has a gateway, unless `given` names the server. */
-export function scenarioOf(seed: number, random: Random, given: Partial<Scenario> = {}): Scenario {
+/** Every fourth seed has a gateway and every fifth has long bodies, unless `overrides` says otherwise. */
+export function scenarioOf(seed: number, random: Random, overrides?: Partial<Scenario>): Scenario {
+  const given = { longBodies: seed % 5 === 3, ...overrides }
   const hasGateway = given.server ? given.server === 'gateway' : seed % 4 === 0
   if (!hasGateway) return { ...draw(random, random.pick(['holdpost', 'holdpost', 'key', 'plain'])), ...given }
   const app = draw(random, random.pick(['plain', 'plain', 'plain', 'key']))

@@ -26,6 +26,8 @@ export interface RunOptions {
   scenario?: Partial<Scenario>
 }
 
+const shortened = (text: string) => text.replace(/x{100,}/g, 'xxx…')
+
 export class World {
   readonly scheduler = new Scheduler()
   readonly random: Random
@@ -46,7 +48,8 @@ export class World {
   constructor(seed: number, options: RunOptions) {
     const { trace } = options
     this.#options = options
-    this.log = trace && ((text) => trace(`${(this.scheduler.now / 1000).toFixed(3).padStart(8)} ${text}`))
+    this.log =
+      trace && ((text) => trace(`${(this.scheduler.now / 1000).toFixed(3).padStart(8)} ${shortened(text)}`))
     this.random = new Random(seed)
     this.scenario = scenarioOf(seed, this.random, options.scenario)
     this.log?.(JSON.stringify(this.scenario))
