@@ -28,18 +28,7 @@ describe('the quick seeds', () => {
 
   test('reach every fault, every outcome and the hard case of every check', () => {
     const wanted = [
-      ...prefixed('fault', Object.keys({ ...FAULT_RATES, ...GATEWAY_FAULT_RATES })),
-      ...prefixed('gateway', [
-        'first in a batch',
-        'replayed',
-        'no-answer',
-        'busy',
-        'key-running',
-        'signed-out',
-        'cancelled',
-        'outcome-unknown',
-        'pruned',
-      ]),
+      ...prefixed('fault', Object.keys(FAULT_RATES)),
       ...prefixed('long body', ['in an envelope', 'on its own URL']),
       ...prefixed('receipt', ['committed', 'superseded', 'rejected', 'cancelled', 'replaced', 'discarded']),
       ...prefixed('review', ['conflict', 'rejected', 'outcome_unknown']),
@@ -71,9 +60,6 @@ describe('the quick seeds', () => {
         'write that met a lapsed session in a batch',
         'read after a redirect',
         'pause with work waiting',
-        'later try',
-        'write that names no try',
-        'unknown outcome at a gateway',
       ]),
       ...prefixed('read from', ['server', 'device', 'none']),
       ...prefixed('read', ['summary', 'pages', 'filters']),
@@ -82,6 +68,29 @@ describe('the quick seeds', () => {
     ]
     expect(wanted.filter((name) => !report.reached[name])).toEqual([])
   })
+})
+
+test('seeds with a gateway that meets all its faults violate no check, and reach each of its answers', async () => {
+  const ofLink = { 'lost reply': 0.2, 'late request': 0.1, 'repeated request': 0.2, 'lapsed session': 0.1 }
+  const scenario = { server: 'gateway', steps: 25, faults: { ...GATEWAY_FAULT_RATES, ...ofLink } }
+  const { failures, reached } = await simulate({ first: 1, last: 40, scenario })
+  expect(failures.map(describeFailure)).toEqual([])
+  const wanted = [
+    ...prefixed('fault', Object.keys(GATEWAY_FAULT_RATES)),
+    ...prefixed('gateway', [
+      'first in a batch',
+      'replayed',
+      'no-answer',
+      'busy',
+      'key-running',
+      'signed-out',
+      'cancelled',
+      'outcome-unknown',
+      'pruned',
+    ]),
+    ...prefixed('checked', ['later try', 'write that names no try', 'unknown outcome at a gateway']),
+  ]
+  expect(wanted.filter((name) => !reached[name])).toEqual([])
 })
 
 test('a refusal reaches a caller of fetch', async () => {
