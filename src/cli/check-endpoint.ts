@@ -1,68 +1,25 @@
 import { randomUUID } from 'node:crypto'
-import { gzipSync } from 'node:zlib'
-import {
-  type BatchOperation,
-  type Envelope,
-  type EnvelopeReply,
-  echoOf,
-  findRoute,
-  GZIPPED_ENVELOPE,
-  isUnderPrefix,
-  type Manifest,
-  PROTOCOL_VERSION,
-} from '../protocol/endpoint.js'
+import { findRoute, isUnderPrefix, PROTOCOL_VERSION } from '../protocol/endpoint.js'
 import { RECEIPT, USER } from '../protocol/headers.js'
-import { PROBLEM_PREFIX, type Problem, type ProblemName } from '../protocol/problems.js'
+import { type Endpoint, expectProblem } from './check-envelopes.js'
 import { revisionChecks } from './check-revisions.js'
-import { type Check, expectReplay, expectStatus, type FirstWrite, keyHeader } from './check-route.js'
-import { type Seen, send, type Target } from './check-target.js'
+import { type Check, expectReplay, type FirstWrite, keyHeader } from './check-route.js'
+import { send, type Target } from './check-target.js'
 
 const MAX_LIMIT_TRIED_BYTES = 64 * 1024 * 1024
 
 /** What only a Holdpost server keeps. */
-export async function endpointChecks(target: Target, endpoint: URL, first: FirstWrite): Promise<Check[]> {
-  const probe = randomUUID()
-  const probeUrl = new URL(endpoint)
-  probeUrl.searchParams.set('probe', probe)
-  const answer = await send({ ...target, url: probeUrl, method: 'GET', body: undefined }, {})
-  const manifest = parse<Manifest>(answer)
+export function endpointChecks(target: Target, endpoint: Endpoint, first: FirstWrite): Check[] {
+  const { manifest, post, postPlain, postGzipped } = endpoint
   if (manifest?.holdpost !== PROTOCOL_VERSION || !Array.isArray(manifest.routes)) {
-    return [{ promise: 'The endpoint gives a manifest', run: () => `got ${answer.status} without one` }]
+    return [{ promise: 'The endpoint gives a manifest', run: () => `got ${endpoint.status} without one` }]
   }
   const route = findRoute(manifest.routes, target.method, target.url.pathname)
-
-  const request = { ...target, url: endpoint, method: 'POST' }
-  const postPlain = (json: string) => send(request, { 'content-type': 'application/json' }, json)
-  const postGzipped = (json: string) => send(request, { 'content-type': GZIPPED_ENVELOPE }, gzipSync(json))
-
-  async function post(envelope: Envelope, postJson = postPlain): Promise<(Seen | null)[]> {
-    const results = parse<EnvelopeReply>(await postJson(JSON.stringify(envelope)))?.results
-    return (Array.isArray(results) ? results : []).map(
-      (result) =>
-        result && {
-          status: result.status,
-          headers: new Headers(result.headers),
-          body: result.around?.join(echoOf(target.body ?? '')) ?? result.body ?? '',
-        },
-    )
-  }
-
-  function entry(key: string): BatchOperation {
-    const { method, url, body } = target
-    const type = target.headers.get('content-type')
-    const headers = { ...(type && { 'content-type': type }), ...keyHeader(key) }
-    return { lane: 0, method, url: url.pathname + url.search, headers, body }
-  }
+  const entry = (key: string) => endpoint.entry(keyHeader(key))
 
   const noBatches = { skipped: 'the route takes no batches' }
   return [
-    {
-      promise: 'The manifest echoes the probe and is not cached',
-      run() {
-        if (manifest.probe !== probe) return 'the probe did not come back'
-        return answer.headers.get('cache-control')?.includes('no-store') ? undefined : 'it is not no-store'
-      },
-    },
+    endpoint.probeCheck,
     {
       promise: 'The manifest lists the route',
       run: () => (route ? undefined : `no entry matches ${target.method} ${target.url.pathname}`),
@@ -169,17 +126,4 @@ export async function endpointChecks(target: Target, endpoint: URL, first: First
       },
     },
   ]
-}
-
-function expectProblem(seen: Seen, status: number, name: ProblemName | 'too-large'): string | undefined {
-  const named = parse<Problem>(seen)?.type === PROBLEM_PREFIX + name
-  return expectStatus(seen, status) ?? (named ? undefined : `the problem's type is not ${name}`)
-}
-
-function parse<Body>({ body }: Seen): Partial<Body> | undefined {
-  try {
-    return JSON.parse(body) ?? undefined
-  } catch {
-    return undefined
-  }
 }

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import { KEY, REPLAYED, sameRevision } from '../protocol/headers.js'
+import { REDIRECT } from '../protocol/tries.js'
 import { type Seen, send, type Target } from './check-target.js'
 
 /** Nothing if the promise holds, else what was seen in its place. */
@@ -20,16 +21,29 @@ export function keyHeader(key: string = randomUUID()): Record<string, string> {
   return { [KEY]: `"${key}"` }
 }
 
+export function requireAccepted(seen: Seen): Seen {
+  const status = Number(seen.headers.get(REDIRECT) ?? seen.status)
+  if (status < 300) return seen
+  throw new Error(
+    `The route must accept a first write, but answered ${status}. Check --method, --body and ` +
+      `--header. It said: ${JSON.stringify(seen.body.slice(0, 300))}`,
+  )
+}
+
 export function expectStatus(seen: Seen, status: number): string | undefined {
   return seen.status === status ? undefined : `got ${seen.status}, not ${status}`
 }
 
-export function expectReplay(copy: Seen, original: Seen): string | undefined {
+export function expectReplay(
+  copy: Seen,
+  original: Seen,
+  [name, value] = ['Idempotent-Replayed', 'true'],
+): string | undefined {
   if (copy.status !== original.status) return `the copy got ${copy.status}, the original ${original.status}`
   if (copy.body !== original.body) return 'the copy got another body'
   const etagOf = ({ headers }: Seen) => headers.get('etag') ?? ''
   if (!sameRevision(etagOf(copy), etagOf(original))) return 'the copy got another ETag'
-  return copy.headers.get(REPLAYED) === 'true' ? undefined : 'the copy lacks Idempotent-Replayed: true'
+  return copy.headers.get(name) === value ? undefined : `the copy lacks ${name}: ${value}`
 }
 
 /** What any server that honours `Idempotency-Key` can keep. */
@@ -80,7 +94,7 @@ export function routeChecks(target: Target, first: FirstWrite): Check[] {
 }
 
 /** The same request with one more field in its JSON object, or else with one more query parameter. */
-function altered(target: Target): Target {
+export function altered(target: Target): Target {
   if (target.body && /^\s*\{\s*"/.test(target.body)) {
     return { ...target, body: target.body.replace('{', '{"holdpostCheck":true,') }
   }

@@ -9,7 +9,7 @@ Sends real writes to one route and prints which promises of the protocol hold. U
   -X, --method <name>   the route's method (default PUT)
   -d, --body <text>     a body that the route accepts, sent as JSON unless a header says otherwise
   -H, --header <line>   a header such as "Authorization: Bearer ...", as often as needed
-  -e, --endpoint <url>  the Holdpost endpoint; also checks the manifest, cancels and batches
+  -e, --endpoint <url>  the server's or gateway's endpoint; also checks the manifest, cancels and batches
 
 Exit code: 0 if all that was tried holds, 1 if something fails, 2 if the check could not run.`
 

@@ -1,6 +1,8 @@
 import { randomUUID } from 'node:crypto'
 import { endpointChecks } from './check-endpoint.js'
-import { keyHeader, routeChecks } from './check-route.js'
+import { openEndpoint } from './check-envelopes.js'
+import { gatewayChecks } from './check-gateway.js'
+import { type Check, keyHeader, requireAccepted, routeChecks } from './check-route.js'
 import { parseTarget, send, type Target, USAGE } from './check-target.js'
 
 /** Runs `holdpost check` and gives its exit code. */
@@ -16,18 +18,17 @@ export async function check(args: string[]): Promise<number> {
   }
 }
 
-async function runChecks(target: Target): Promise<number> {
+async function checksFor(target: Target): Promise<Check[]> {
+  const endpoint = target.endpoint && (await openEndpoint(target, target.endpoint))
+  const gateway = endpoint?.manifest?.gateway
+  if (gateway) return gatewayChecks(target, endpoint, gateway)
   const key = randomUUID()
-  const first = { key, seen: await send(target, keyHeader(key)) }
-  if (first.seen.status >= 300) {
-    throw new Error(
-      `The route must accept a first write, but answered ${first.seen.status}. Check --method, --body and ` +
-        `--header. It said: ${JSON.stringify(first.seen.body.slice(0, 300))}`,
-    )
-  }
-  const checks = routeChecks(target, first)
-  if (target.endpoint) checks.push(...(await endpointChecks(target, target.endpoint, first)))
+  const first = { key, seen: requireAccepted(await send(target, keyHeader(key))) }
+  return [...routeChecks(target, first), ...(endpoint ? endpointChecks(target, endpoint, first) : [])]
+}
 
+async function runChecks(target: Target): Promise<number> {
+  const checks = await checksFor(target)
   let failures = 0
   for (const { promise, run } of checks) {
     const finding = await run()
@@ -38,7 +39,8 @@ async function runChecks(target: Target): Promise<number> {
       failures++
     }
   }
-  if (!target.endpoint) console.log('skipped  Manifest, cancels and batches: no --endpoint was given')
+  if (!target.endpoint)
+    console.log('skipped  Manifest, cancels and batches: no --endpoint was given. A gateway needs one')
   console.log(failures ? `\n${failures} of ${checks.length} checks failed.` : '\nAll that was tried holds.')
   return failures ? 1 : 0
 }

@@ -1,9 +1,9 @@
 import { once } from 'node:events'
+import { readFlags, USAGE } from '../gateway/command/flags.js'
+import { optionsOf } from '../gateway/command/options.js'
 import { jsonLog } from '../gateway/node/log.js'
 import { startGateway } from '../gateway/node/server.js'
 import { isPostgresUrl } from '../gateway/stores/open.js'
-import { readFlags, USAGE } from './gateway-flags.js'
-import { optionsOf } from './gateway-options.js'
 
 /** Runs `holdpost gateway` until a signal. A second signal ends it at once. */
 export async function gateway(args: string[]): Promise<number> {

@@ -70,6 +70,14 @@ test('WebSockets and event streams pass through, and do not hold up a shutdown',
   expect(gateway.warnings()).toBe('')
 })
 
+test('a request that offers HTTP/2 is served as any other, and a try is never taken for a WebSocket', async () => {
+  const { app, gateway } = await rig()
+  const offer = (upgrade: string) => ({ connection: 'Upgrade', upgrade })
+  expect(gist(await gateway.send('POST', '/other', offer('h2c'), 'text'))).toBe('201')
+  expect(gist(await gateway.write({ headers: offer('websocket') }))).toBe('201 first')
+  expect(app.writes.map(({ body }) => body)).toEqual(['text', '{}'])
+})
+
 const origin = 'https://app.test'
 const asking = {
   'access-control-request-method': 'PATCH',

@@ -1,7 +1,12 @@
 import { expect, test } from 'vitest'
-import type { GatewayStore, KeyId, KeyRecord, KeyState, Part } from '../../src/gateway/core/store.js'
-
-type OpenStore = GatewayStore & { close(): Promise<void> }
+import type {
+  GatewayStore,
+  KeyId,
+  KeyRecord,
+  KeyState,
+  OpenStore,
+  Part,
+} from '../../src/gateway/core/store.js'
 
 const id: KeyId = { host: 'a.test', user: 'ann', key: 'k1' }
 

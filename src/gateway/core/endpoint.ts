@@ -15,7 +15,7 @@ import { answerOfError, report, type Subject } from './events.js'
 import type { Ledger } from './ledger.js'
 import type { GatewayAnswer, GatewayRequest, GatewaySettings, HeaderMap } from './ports.js'
 import { outcomeUnknown } from './results.js'
-import { findTry } from './streams.js'
+import { findTry } from './store.js'
 import type { Cancelled, Tries } from './tries.js'
 import { type Caller, identify, isAppThere } from './users.js'
 

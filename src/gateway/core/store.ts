@@ -81,6 +81,14 @@ export interface GatewayStore {
   prune(touchedBefore: number, limit: number): Promise<number>
 }
 
+export interface OpenStore extends GatewayStore {
+  close(): Promise<void>
+}
+
+export function findTry(record: KeyRecord | undefined, number: number): TryRecord | undefined {
+  return record?.tries.find((entry) => entry.number === number)
+}
+
 export function nameOf({ host, user, key }: KeyId): string {
   return JSON.stringify([host, user, key])
 }

@@ -2,11 +2,7 @@ import { PastLimit } from './app-call.js'
 import type { Heard } from './forward.js'
 import type { Ledger } from './ledger.js'
 import type { GatewaySettings } from './ports.js'
-import type { KeyId, KeyRecord, TryRecord } from './store.js'
-
-export function findTry(record: KeyRecord | undefined, number: number): TryRecord | undefined {
-  return record?.tries.find((entry) => entry.number === number)
-}
+import { findTry, type KeyId, type Step, type TryRecord } from './store.js'
 
 /** Stores a streamed answer to its end, whether or not anyone reads it. Never rejects. */
 export async function storeStream(
@@ -16,9 +12,9 @@ export async function storeStream(
   number: number,
   { chunks, close }: NonNullable<Heard['stream']>,
 ): Promise<void> {
-  const stepFor = (change: (entry: TryRecord) => Uint8Array | undefined) => ({
+  const stepFor = (change: (entry: TryRecord) => Uint8Array | undefined): Step => ({
     id,
-    decide({ record }: { record: KeyRecord | undefined }) {
+    decide({ record }) {
       const entry = findTry(record, number)
       if (!record || entry?.stream !== 'open') return undefined
       const bytes = change(entry)

@@ -10,8 +10,8 @@ import type { Ledger } from './ledger.js'
 import type { GatewayAnswer, GatewaySettings } from './ports.js'
 import { FORGOTTEN, marked, outcomeUnknown, readResult, setResult } from './results.js'
 import { recordFor, refusalOfKey, runningTry, type Standing, standingOf } from './standing.js'
-import type { KeyId, KeyRecord, Step, TryRecord } from './store.js'
-import { findTry, followStream, storeStream } from './streams.js'
+import { findTry, type KeyId, type KeyRecord, type Step, type TryRecord } from './store.js'
+import { followStream, storeStream } from './streams.js'
 
 /** A try that this request had forwarded. Its answer may leave only through `Tries.keep`. */
 export interface Forwarded extends Heard {

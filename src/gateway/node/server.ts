@@ -9,7 +9,7 @@ import { setRealTimer } from '../../server/core/options.js'
 import { pathOf } from '../core/app-call.js'
 import { Gateway } from '../core/gateway.js'
 import { publicHost } from '../core/headers.js'
-import type { GatewayEvent, GatewaySettings } from '../core/ports.js'
+import type { GatewayEvent, GatewaySettings, HeaderMap } from '../core/ports.js'
 import { openStore } from '../stores/open.js'
 import { Cors } from './cors.js'
 import { PassThrough } from './pass-through.js'
@@ -75,18 +75,9 @@ export async function startGateway(
       if (pathOf(target) !== `${options.endpoint}/health`) return passThrough.request(request, response)
       return respond(request, response, await health(settings), cors)
     }
-    const { origin } = headers
-    if (
-      origin &&
-      method !== 'POST' &&
-      !cors.allows(request) &&
-      !origin.endsWith(`//${publicHost(headers)}`) &&
-      !(TRY in headers)
-    ) {
-      onEvent({
-        type: 'warning',
-        message: `A page on ${origin} asked for the endpoint. If it is yours, list it with --origin.`,
-      })
+    if (!cors.allows(request) && isReadFromAnotherOrigin(method, headers)) {
+      const message = `A page on ${headers.origin} asked for the endpoint. If it is yours, list it with --origin.`
+      onEvent({ type: 'warning', message })
     }
     const body = { [Symbol.asyncIterator]: () => request.iterator({ destroyOnReturn: false }) }
     await respond(request, response, await gateway.serve({ method, target, headers, body }), cors)
@@ -106,8 +97,9 @@ export async function startGateway(
       }),
   )
   server.on('upgrade', (request, socket, head) => {
+    const isWebSocket = request.headers.upgrade?.toLowerCase() === 'websocket' && !(TRY in request.headers)
+    if (!isWebSocket) return declineUpgrade(server, request, socket as Socket, head)
     socket.on('error', () => socket.destroy())
-    if (TRY in request.headers || isClosing) return void socket.destroy()
     addForwardedHeaders(request)
     passThrough.upgrade(request, socket as Socket, head)
   })
@@ -137,6 +129,25 @@ export async function startGateway(
       await store.close()
     },
   }
+}
+
+function isReadFromAnotherOrigin(method: string, headers: HeaderMap): boolean {
+  return method === 'GET' && !!headers.origin && !headers.origin.endsWith(`//${publicHost(headers)}`)
+}
+
+/** Java and curl offer HTTP/2 on ordinary requests. Node has let go of the socket, so it reads the request anew. */
+function declineUpgrade(server: Server, request: IncomingMessage, socket: Socket, head: Buffer): void {
+  const { method, url, httpVersion, headersDistinct } = request
+  const lines = Object.entries(headersDistinct).flatMap(([name, values = []]) =>
+    name === 'upgrade' ? [] : values.map((value) => `${name}: ${value}\r\n`),
+  )
+  socket.unshift(
+    Buffer.concat([
+      Buffer.from(`${method} ${url} HTTP/${httpVersion}\r\n${lines.join('')}\r\n`, 'latin1'),
+      head,
+    ]),
+  )
+  server.emit('connection', socket)
 }
 
 /** `Host` stays the caller's. Where a front proxy has described the caller, the app hears only that proxy. */

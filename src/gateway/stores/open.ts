@@ -1,11 +1,7 @@
-import type { GatewayStore } from '../core/store.js'
+import type { OpenStore } from '../core/store.js'
 import { describe } from '../node/log.js'
 import { openPostgres } from './postgres.js'
 import { openSqlite } from './sqlite.js'
-
-export interface OpenStore extends GatewayStore {
-  close(): Promise<void>
-}
 
 export function isPostgresUrl(database: string): boolean {
   return /^postgres(ql)?:\/\//.test(database)

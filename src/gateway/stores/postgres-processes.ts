@@ -13,11 +13,12 @@ export interface Heartbeat {
 
 /**
  * Tells which gateways on one PostgreSQL are alive. Only the database's clock counts. A lock on a session would
- * end with a broken connection, and does not work through PgBouncer. Give it a pool that nothing else uses.
+ * end with a broken connection, and does not work through PgBouncer. Beats have a pool of their own, so that
+ * no load holds them up.
  */
-export async function startHeartbeat(pool: Pool, own: string): Promise<Heartbeat> {
+export async function startHeartbeat(pool: Pool, beats: Pool, own: string): Promise<Heartbeat> {
   const beat = () =>
-    pool.query(
+    beats.query(
       `INSERT INTO holdpost_gateway_processes AS known VALUES ($1, now(), now())
        ON CONFLICT (id) DO UPDATE SET seen_at = now(),
          steady_since = CASE WHEN known.seen_at > now() - interval '${STEADY_SECONDS} s' THEN known.steady_since ELSE now() END`,

@@ -2,8 +2,8 @@ import { createHash, randomUUID } from 'node:crypto'
 import type { ClientBase, Pool } from 'pg'
 import { asBuffer } from '../../server/core/answer.js'
 import { NO_FLOOR } from '../../server/core/store.js'
+import type { OpenStore } from '../core/store.js'
 import { type KeyId, nameOf, type Step } from '../core/store.js'
-import type { OpenStore } from './open.js'
 import { startHeartbeat } from './postgres-processes.js'
 import { prepareSchema } from './postgres-schema.js'
 
@@ -31,7 +31,7 @@ export async function openPostgres(PoolClass: typeof Pool, connectionString: str
   try {
     const storeId = await inTransaction(pool, [], prepareSchema)
     const process = randomUUID()
-    const heartbeat = await startHeartbeat(beats, process)
+    const heartbeat = await startHeartbeat(pool, beats, process)
     let closing: Promise<unknown> | undefined
     return {
       id: storeId,

@@ -5,8 +5,7 @@ import { setTimeout as pause } from 'node:timers/promises'
 import type Sqlite from 'better-sqlite3'
 import { type Migration, pendingMigrations } from '../../server/core/schema.js'
 import { NO_FLOOR } from '../../server/core/store.js'
-import type { Step } from '../core/store.js'
-import type { OpenStore } from './open.js'
+import type { OpenStore, Step } from '../core/store.js'
 import { isBusy, ProcessLocks } from './sqlite-processes.js'
 
 /** A released step never changes. */

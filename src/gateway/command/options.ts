@@ -1,10 +1,10 @@
 import { resolve } from 'node:path'
-import { DEFAULT_LIMITS } from '../gateway/core/ports.js'
-import type { GatewayOptions } from '../gateway/node/server.js'
-import { isPostgresUrl } from '../gateway/stores/open.js'
-import { findRoute, type WrappedRoute } from '../protocol/endpoint.js'
-import { parseRoute, shapeOf, withRoute } from '../server/core/routes.js'
-import { type Flags, URL_SCHEME } from './gateway-flags.js'
+import { findRoute, type WrappedRoute } from '../../protocol/endpoint.js'
+import { parseRoute, shapeOf, withRoute } from '../../server/core/routes.js'
+import { DEFAULT_LIMITS } from '../core/ports.js'
+import type { GatewayOptions } from '../node/server.js'
+import { isPostgresUrl } from '../stores/open.js'
+import { type Flags, URL_SCHEME } from './flags.js'
 
 const MIB = 1024 * 1024
 const DAY_MS = 24 * 60 * 60 * 1000
