@@ -37,6 +37,19 @@ export function buildBackend(folder) {
   })
 }
 
+/** Gives the path of the `holdpost` command. */
+export async function buildCommand(folder) {
+  const outfile = join(folder, 'holdpost.mjs')
+  await build({
+    ...COMMON,
+    entryPoints: ['src/cli/main.ts'],
+    platform: 'node',
+    packages: 'external',
+    outfile,
+  })
+  return outfile
+}
+
 export async function buildPage(folder, { script, worker }) {
   const stdin = moduleOf(`
     import { createActions } from './page/actions.mjs'

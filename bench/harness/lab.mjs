@@ -53,10 +53,10 @@ export class Lab {
     }
   }
 
-  /** Puts a link between this sample's tabs and the server, in place of the server's own latency. */
-  async openLink() {
+  /** Puts a link between this sample's tabs and a server, in place of the server's own latency. */
+  async openLink(serverOrigin = this.#origin) {
     await this.backend.call('setLatency', 0)
-    this.#link = await Link.open(this.#origin)
+    this.#link = await Link.open(serverOrigin)
     this.#origin = this.#link.origin
     return this.#link
   }

@@ -65,7 +65,11 @@ export async function runCases(scenario, cases, { runs, profile, scriptFolder })
     for (const entry of order) {
       const id = idOf(entry)
       if (results[id].error) continue
-      const turn = { round: results[id].samples.length, startTogether: () => gate.pass(entry.side) }
+      const turn = {
+        round: results[id].samples.length,
+        startTogether: () => gate.pass(entry.side),
+        scriptFolder,
+      }
       const measure = () => scenario.measure(lab, entry, turn)
       try {
         if (scenario.needsBrowser !== false) lab ??= await Lab.start(scriptFolder)

@@ -1,4 +1,6 @@
 import { CONTENDERS, PEERS } from '../contenders.mjs'
+import { GATEWAY_HEAP_MB } from '../harness/django.mjs'
+import { UPLOADS, uploadMibOf } from '../scenarios/gateway.mjs'
 import { sizesOf } from '../scenarios/growth.mjs'
 import { LARGE_READS, LISTS, listedRowsOf, MAX_READ_BYTES } from '../scenarios/reading.mjs'
 import { DATABASES } from '../scenarios/throughput.mjs'
@@ -242,6 +244,44 @@ function serverRows({ median, count }) {
   })
 }
 
+function gatewayLinkRows({ median, count }) {
+  const work = `Drain ${whole(count)} on the slow link, through the gateway to Django`
+  const of = (id, name) => median('gateway-link', id, name)
+  const stopped = (id) => `over ${duration(of(id, 'capMs'))}, when ${whole(of(id, 'arrived'))} had arrived`
+  const [ms, isPlainCapped] = [of('gateway', 'ms'), of('plain', 'capMs') > 0]
+  const floorRow = ratioRow(work, 1.75, 'the floor', ms, floorOf(count).ms)
+  if (of('gateway', 'capMs') > 0) return [{ ...floorRow, value: 0, figure: stopped('gateway') }]
+  const lead = of('plain', isPlainCapped ? 'capMs' : 'ms') / ms
+  const figure = isPlainCapped
+    ? `over ${times(lead)}: ${duration(ms)} against ${stopped('plain')}`
+    : `${times(lead)}: ${duration(ms)} against ${duration(of('plain', 'ms'))}`
+  return [floorRow, row(work, 'at least 8× as fast as without the gateway', lead, figure, lead >= 8)]
+}
+
+function gatewayCostRows({ median, count }) {
+  const [added, through, direct, lookUp] = ['ms', 'throughMs', 'directMs', 'lookUpMs'].map((name) =>
+    median('gateway-write', 'holdpost', name),
+  )
+  const peak = median('gateway-uploads', 'holdpost', 'peakBytes')
+  return [
+    row(
+      'One write through the gateway to Django, p50',
+      'at most 5 ms more, beside the look-up of the user',
+      added,
+      `${duration(added)}: ${duration(through)} against ${duration(direct)} and a look-up of ${duration(lookUp)}`,
+      added <= 5,
+    ),
+    row(
+      `${UPLOADS} uploads of ${uploadMibOf(count)} MiB at once through the gateway`,
+      `all arrive, under a heap of ${GATEWAY_HEAP_MB} MB`,
+      peak,
+      `all arrived, and the whole process peaked at ${megabytes(peak)}`,
+      // Buffers lie outside the heap, so its limit alone would let a gateway that kept the bodies pass.
+      peak <= GATEWAY_HEAP_MB * 2 ** 20,
+    ),
+  ]
+}
+
 function cellsOf({ work, target, value, figure, isMet }) {
   if (Number.isNaN(value)) return [work, target, 'not measured', '']
   return [work, target, figure, { true: 'met', false: '**missed**' }[isMet] ?? '']
@@ -261,6 +301,8 @@ export function targetTable(figures, { measuredOnly = false } = {}) {
     mainThreadRow,
     footprintRows,
     serverRows,
+    gatewayLinkRows,
+    gatewayCostRows,
   ]
     .flatMap((rowsOf) => rowsOf(figures))
     .filter(({ value }) => !measuredOnly || !Number.isNaN(value))

@@ -1,6 +1,7 @@
 import { backlog, backlogLarge, open } from './backlog.mjs'
 import { faults } from './faults.mjs'
 import { idle, size } from './footprint.mjs'
+import { gatewayLink, gatewayUploads, gatewayWrite } from './gateway.mjs'
 import { dirtyDrafts, keystroke, listView, reviewPage } from './growth.mjs'
 import { largeReads, submitBesideList } from './reading.mjs'
 import { drain, drainKeys, drainManyEntities, drainOneEntity, endToEnd } from './sending.mjs'
@@ -33,4 +34,7 @@ export const SCENARIOS = [
   submitBesideList,
   largeReads,
   throughput,
+  gatewayLink,
+  gatewayWrite,
+  gatewayUploads,
 ]

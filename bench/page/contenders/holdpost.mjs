@@ -5,13 +5,22 @@ import { createWatch } from '../watch.mjs'
 
 const DAY_MS = 86_400_000
 
-export function open({ keysOnly }) {
+const DJANGO_SESSION = {
+  currentUser: () => USER,
+  headers: () => ({ 'X-CSRFToken': /csrftoken=(\w+)/.exec(document.cookie)[1] }),
+  probe: '/api/me',
+}
+
+/** `django` is `'gateway'` or `'plain'` where the server is Django. */
+export function open({ keysOnly, django }) {
   const outbox = createOutbox({
     name: 'bench',
     user: USER,
     headers: () => ({ Authorization: AUTHORIZATION }),
     covers: ['/api/bench-chat'],
-    ...(keysOnly ? { idempotencyWindowMs: DAY_MS } : { endpoint: '/api/holdpost' }),
+    endpoint: keysOnly || django === 'plain' ? undefined : '/api/holdpost',
+    ...(keysOnly && { idempotencyWindowMs: DAY_MS }),
+    ...(django && DJANGO_SESSION),
   })
   const watch = createWatch()
   outbox.subscribe(watch.changed)
