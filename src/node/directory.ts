@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto'
 import { mkdirSync } from 'node:fs'
 
 export const OWNER_ONLY_FILE = 0o600
-const OWNER_ONLY_FOLDER = 0o700
+export const OWNER_ONLY_FOLDER = 0o700
 
 export function sha256(data: string | Uint8Array): string {
   return createHash('sha256').update(data).digest('hex')

@@ -1,7 +1,10 @@
+import { ignore } from '../core/errors.js'
 import type { Outbox } from '../outbox/api.js'
 import { extensionOf } from '../outbox/extension.js'
 import { type Clock, MAX_TIMER_MS } from '../outbox/ports.js'
 import { onProcess } from './process-events.js'
+
+const TROUBLE_MS = 5000
 
 /**
  * Decides when an outbox lets its process end. Whatever can go on by itself has a request or a timer, and those
@@ -15,14 +18,17 @@ export class Lifetime {
   #awaited = 0
   #hold?: NodeJS.Timeout
   #lastWarning?: string
+  #troubleTimer?: NodeJS.Timeout
 
   watch(outbox: Outbox): void {
     this.#outbox = outbox
     outbox.subscribe(() => {
       for (const timer of this.#timers.keys()) this.#weigh(timer)
+      this.#watchTrouble(outbox)
     })
-    // These two may wait for another process, with no timer of their own.
-    const { settled, fetch } = outbox
+    // These may wait for another process, with no timer of their own.
+    const { settled, fetch, cancel } = outbox
+    outbox.cancel = (...given) => this.#await(cancel(...given))
     outbox.settled = (...given) => this.#await(settled(...given))
     outbox.fetch = (...given) => this.#await(fetch(...given))
     const stop = onProcess('beforeExit', () => this.#beforeExit(outbox))
@@ -65,17 +71,38 @@ export class Lifetime {
     }
   }
 
+  /** Retries keep the process, which would seem to hang with no page to show `status`. */
+  #watchTrouble(outbox: Outbox): void {
+    const { problem, needsSignIn } = outbox.status
+    if (problem || needsSignIn) {
+      this.#troubleTimer ??= setTimeout(() => this.#warn(outbox, 'It keeps trying'), TROUBLE_MS).unref()
+    } else {
+      clearTimeout(this.#troubleTimer)
+      this.#troubleTimer = undefined
+    }
+  }
+
   #beforeExit(outbox: Outbox): void {
-    if (this.#awaited) this.#hold ??= setInterval(() => {}, MAX_TIMER_MS)
-    const warning = warningOf(outbox, this.#awaited > 0)
+    if (this.#awaited) this.#hold ??= setInterval(ignore, MAX_TIMER_MS)
+    const isHeld = this.#awaited > 0
+    this.#warn(
+      outbox,
+      isHeld ? 'A call waits, so the process stays' : 'The next run goes on with what is stored',
+    )
+  }
+
+  #warn(outbox: Outbox, outcome: string): void {
+    const warning = warningOf(outbox, outcome)
     if (warning && warning !== this.#lastWarning) process.emitWarning(warning, 'HoldpostWarning')
     this.#lastWarning = warning
   }
 }
 
-function warningOf(outbox: Outbox, isAwaited: boolean): string | undefined {
+function warningOf(outbox: Outbox, outcome: string): string | undefined {
+  const { settings, closing } = extensionOf(outbox)
+  if (closing.aborted) return
   const { ready, pending, sending, needsReview, paused, needsSignIn, problem } = outbox.status
-  const subject = `The outbox '${extensionOf(outbox).settings.name}'`
+  const subject = `The outbox '${settings.name}'`
   if (!ready) return problem && `${subject} could not open. ${problem}`
   const unsent = pending + sending + needsReview
   if (!unsent) return
@@ -86,9 +113,5 @@ function warningOf(outbox: Outbox, isAwaited: boolean): string | undefined {
     problem,
   ].filter(Boolean)
   const writes = `${unsent} unsent ${unsent === 1 ? 'write' : 'writes'}`
-  const why = reasons.join('; ') || 'see waitingFor in outbox.list()'
-  const outcome = isAwaited
-    ? 'A call waits for that, so the process stays'
-    : 'Nothing is lost: the next run goes on'
-  return `${subject} cannot go on with ${writes} (${why}). ${outcome}`
+  return `${subject} holds ${writes} (${reasons.join('; ') || 'see waitingFor in outbox.list()'}). ${outcome}`
 }

@@ -105,6 +105,16 @@ test('when files cannot grow, a write is refused as storage_full, and all that w
   expect(server.effects.map(({ url }) => url).sort()).toEqual(accepted.map((id) => `/notes/${id}`).sort())
 })
 
+test('with less room than SQLite’s log would take, small writes go on', async () => {
+  const { server, place } = await startRig()
+  const script = await startScript(
+    place,
+    'for (let id = 0; id < 60; id++) await outbox.settled((await outbox.submit(put(id))).operationId)',
+    'ulimit -f 800',
+  )
+  expect([await script.ended, script.stderr, server.effects.length]).toEqual([0, '', 60])
+})
+
 /** A closed outbox that holds these writes. */
 async function storedRig(...writes) {
   const rig = await startRig()
@@ -187,4 +197,11 @@ test('a directory that is deleted under an open outbox is reported, and later wr
 test('the browser’s createOutbox points to holdpost/node', async () => {
   const outbox = (await import('holdpost')).createOutbox({ name: 'kiosk', user: null })
   await expect(outbox.submit(put(1))).rejects.toMatchObject(failure('unsupported', 'holdpost/node'))
+})
+
+test('a database that comes back from a backup with wider modes is made its owner’s alone again', async () => {
+  const { open, file } = await storedRig(put(1))
+  await chmod(file, 0o644)
+  await open().flush()
+  for (const path of [file, `${file}-wal`]) expect((await stat(path)).mode & 0o077).toBe(0)
 })

@@ -61,9 +61,9 @@ test('a draft keeps a picture and a date', async () => {
   const { open } = await startRig()
   await open()
     .draft('visit')
-    .set({ at: new Date(5), photo: new Blob(['pixels'], { type: 'image/png' }) })
+    .set({ at: new Date(5), photo: new File(['pixels'], 'ảnh.png') })
   const { value } = await open().draft('visit').get()
-  expect([value.at, value.photo.type, await value.photo.text()]).toEqual([new Date(5), 'image/png', 'pixels'])
+  expect([value.at, value.photo.name, await value.photo.text()]).toEqual([new Date(5), 'ảnh.png', 'pixels'])
 })
 
 test('reads are kept for when the server is away, and show unsent writes', async () => {

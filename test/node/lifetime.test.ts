@@ -1,8 +1,9 @@
 import { readdir } from 'node:fs/promises'
 import { join } from 'node:path'
-import { expect, test } from 'vitest'
+import { expect, onTestFinished, test } from 'vitest'
+import { serve } from '../support/serve.js'
 import { until } from '../support/until.js'
-import { put, startRig, startScript } from './rig.js'
+import { put, scratch, startRig, startScript } from './rig.js'
 
 const refusal = () => Response.json({ detail: 'No.' }, { status: 422 })
 
@@ -69,18 +70,19 @@ test('close lets a process end with a request under way, and the next run sends 
 })
 
 test.each([
-  ['a review', '', '1 in review'],
-  ['a pause', 'outbox.pause()', 'it is paused'],
-])('a process whose writes wait for %s ends with one warning', async (_, start, reason) => {
+  ['a review', '', 422, '1 in review'],
+  ['a sign-in', '', 401, 'it needs a sign-in'],
+  ['a pause', 'outbox.pause()', 422, 'it is paused'],
+])('a process whose writes wait for %s ends with one warning', async (_, start, status, reason) => {
   const { server, place, open } = await startRig()
-  server.onWrite = refusal
+  server.onWrite = () => new Response(null, { status })
   const script = await startScript(
     place,
     `${start}; await outbox.submit(put(1)); await outbox.submit(put(1))`,
   )
   expect(await script.ended).toBe(0)
   expect(script.stderr.match(/HoldpostWarning.*/g)).toEqual([
-    `HoldpostWarning: The outbox 'kiosk' cannot go on with 2 unsent writes (${reason}). Nothing is lost: the next run goes on`,
+    `HoldpostWarning: The outbox 'kiosk' holds 2 unsent writes (${reason}). The next run goes on with what is stored`,
   ])
   expect(await open().list()).toHaveLength(2)
 })
@@ -98,7 +100,7 @@ test.each([
     const { server, place, open } = await startRig()
     server.onWrite = refusal
     const script = await startScript(place, `const { operationId } = await outbox.submit(put(1)); ${call}`)
-    await until(() => script.stderr.includes('(1 in review). A call waits for that, so the process stays'))
+    await until(() => script.stderr.includes('(1 in review). A call waits, so the process stays'))
     const other = open()
     await other.resolve((await other.list())[0].operationId, 'theirs')
     expect([await script.ended, script.said]).toEqual([0, [said]])
@@ -129,4 +131,40 @@ test('a loop of awaited submits does not starve the sender', async () => {
     await outbox.close()`,
   )
   expect(await script.ended).toBe(0)
+})
+
+test('a process that keeps trying a server that is set up wrongly says so', async () => {
+  const server = await serve(() => new Response(null, { status: 500 }))
+  onTestFinished(() => server.close())
+  const place = { directory: await scratch(), baseUrl: server.url, endpoint: '/holdpost' }
+  const script = await startScript(place, 'await outbox.submit(put(1))')
+  await until(() => script.stderr)
+  expect(script.stderr).toContain(`(The probe of ${server.url}/holdpost got 500). It keeps trying`)
+  expect(await script.kill()).toBe('SIGKILL')
+})
+
+test('an offline read leaves no probe behind that would keep the process', async () => {
+  const { place } = await startRig()
+  const script = await startScript(
+    place,
+    `await outbox.close()
+    globalThis.fetch = () => Promise.reject(new TypeError('fetch failed'))
+    const offline = holdpost.createOutbox({ ...options, backoff: { initialMs: 1e9, maxMs: 1e9 } })
+    const later = setTimeout
+    globalThis.setTimeout = (callback, ms) => later(callback, ms > 5000 ? 1e9 : ms)
+    await holdpost.readEntity(offline, { entityId: 'note/1', url: '/notes/1' })
+    process.on('exit', () => say(offline.status.link))`,
+  )
+  expect([await script.ended, script.said, script.stderr]).toEqual([0, ['offline'], ''])
+})
+
+test('the next run sends what a killed process had paused', async () => {
+  const { server, place } = await startRig()
+  const first = await startScript(
+    place,
+    `outbox.pause(); await outbox.submit(put(1)); await outbox.flush(); process.kill(process.pid, 'SIGKILL')`,
+  )
+  expect([await first.ended, server.effects.length]).toEqual(['SIGKILL', 0])
+  const second = await startScript(place, '')
+  expect([await second.ended, second.stderr, server.effects.length]).toEqual([0, '', 1])
 })

@@ -72,7 +72,8 @@ export class NodeHost implements Host {
   }
 
   whenGone(instanceId: string, callback: () => void): () => void {
-    return this.#member ? this.#peerAt(this.#pathOf(instanceId)).ended.listen(callback) : ignore
+    const path = this.#pathOf(instanceId)
+    return this.#member && path !== this.#member.path ? this.#peerAt(path).ended.listen(callback) : ignore
   }
 
   /** Node has no such hint, so only requests show the link. */
@@ -121,7 +122,7 @@ export class NodeHost implements Host {
     const known = this.#peers.get(path)
     if (known) return known
     const peer = new Peer(path)
-    if (path !== this.#member?.path) this.#peers.set(path, peer)
+    this.#peers.set(path, peer)
     peer.ended.listen(() => {
       if (this.#peers.get(path) === peer) this.#peers.delete(path)
       // A process may die between a commit and its message.

@@ -4,18 +4,20 @@
  */
 import { randomUUID } from 'node:crypto'
 import * as fs from 'node:fs'
-import { basename, dirname, join } from 'node:path'
+import { dirname, join } from 'node:path'
 import { setTimeout as pause } from 'node:timers/promises'
 import Sqlite, { type Database } from 'better-sqlite3'
 import { HoldpostError } from '../../core/errors.js'
-import { codeOf, makeFolder, OWNER_ONLY_FILE, sha256 } from '../directory.js'
+import { codeOf, makeFolder, OWNER_ONLY_FILE, OWNER_ONLY_FOLDER, sha256 } from '../directory.js'
 import { damaged } from './faults.js'
 import { CREATE_TABLES, Tables } from './tables.js'
 
 const FORMAT = 1
 const FILE = 'outbox.sqlite'
 const DESTROYED = /^destroyed-[\da-f-]{36}$/
-const LOG_LIMIT_BYTES = 8 * 2 ** 20
+// A short log leaves room on a small disk, and is soon reused, which flushes faster than one that grows.
+const LOG_PAGES = 256
+const LOG_LIMIT_BYTES = 4 * 2 ** 20
 const IS_WINDOWS = process.platform === 'win32'
 
 export interface Connection {
@@ -71,6 +73,16 @@ function sweep(directory: string): void {
     if (DESTROYED.test(name)) fs.rmSync(join(directory, name), { recursive: true, force: true })
 }
 
+/** For a folder that has come back from a backup with other modes. */
+function makePrivate(folder: string): void {
+  try {
+    fs.chmodSync(folder, OWNER_ONLY_FOLDER)
+    for (const name of fs.readdirSync(folder)) fs.chmodSync(join(folder, name), OWNER_ONLY_FILE)
+  } catch {
+    // Only their owner can, and SQLite says whether this user may use them.
+  }
+}
+
 export function connect(folder: string, isSealed?: boolean): Connection {
   if (!fs.existsSync(folder)) create(folder)
   sweep(dirname(folder))
@@ -79,7 +91,8 @@ export function connect(folder: string, isSealed?: boolean): Connection {
   const file = look()
   if (!file && !fs.existsSync(folder)) return connect(folder, isSealed)
   // SQLite would take an empty file for a new database, and delete its log.
-  if (!file?.size) throw damaged(folder, `${basename(path)} is ${file ? 'empty' : 'missing'}`)
+  if (!file?.size) throw damaged(folder, `${FILE} is ${file ? 'empty' : 'missing'}`)
+  if (file.mode & 0o077n) makePrivate(folder)
   // Waiting for a lock is left to the store, since SQLite would stop the whole process for it.
   const database = new Sqlite(path, { timeout: 0, fileMustExist: true })
   try {
@@ -89,7 +102,7 @@ export function connect(folder: string, isSealed?: boolean): Connection {
     if (format !== FORMAT) throw damaged(folder, `${FILE} holds no outbox`)
     // On macOS only `fullfsync` reaches the disk itself.
     database.exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-      PRAGMA journal_size_limit = ${LOG_LIMIT_BYTES}; PRAGMA temp_store = MEMORY`)
+      PRAGMA wal_autocheckpoint = ${LOG_PAGES}; PRAGMA journal_size_limit = ${LOG_LIMIT_BYTES}; PRAGMA temp_store = MEMORY`)
     return { database, tables: new Tables(database, isSealed), isInPlace: () => look()?.ino === file.ino }
   } catch (error) {
     database.close()

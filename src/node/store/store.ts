@@ -55,7 +55,20 @@ export function openSqliteStore(
     return connection
   }
 
-  async function attempt<Result>(mode: Mode, work: Work<Result>): Promise<Result | typeof BUSY> {
+  /** The log holds many versions of each page, so on a nearly full disk it may be what has taken the room. */
+  function emptyLog(): boolean {
+    try {
+      return connection?.database.pragma('wal_checkpoint(TRUNCATE)', { simple: true }) === 0
+    } catch {
+      return false
+    }
+  }
+
+  async function attempt<Result>(
+    mode: Mode,
+    work: Work<Result>,
+    isRetry?: boolean,
+  ): Promise<Result | typeof BUSY> {
     let requests: Requests | undefined
     let isInWork = false
     try {
@@ -67,12 +80,14 @@ export function openSqliteStore(
       await requests.finish()
       tables.run('COMMIT')
       return result
-    } catch (error) {
+    } catch (thrown) {
       if (connection?.database.inTransaction) connection.tables.run('ROLLBACK')
-      if (isInWork && !requests?.failure) throw error
-      const failure = requests?.failure ?? error
+      if (isInWork && !requests?.failure) throw thrown
+      const failure = requests?.failure ?? thrown
       if (isBusy(failure)) return BUSY
-      throw storageError(failure, folder)
+      const error = storageError(failure, folder)
+      if (error.code === 'storage_full' && !isRetry && emptyLog()) return await attempt(mode, work, true)
+      throw error
     } finally {
       requests?.end()
     }
