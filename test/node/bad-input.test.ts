@@ -105,6 +105,21 @@ test('when files cannot grow, a write is refused as storage_full, and all that w
   expect(server.effects.map(({ url }) => url).sort()).toEqual(accepted.map((id) => `/notes/${id}`).sort())
 })
 
+test('a write that the disk could hold only once is refused before it fills the disk', async () => {
+  const { server, place } = await startRig()
+  const script = await startScript(
+    place,
+    `const [{ default: fs }, { syncBuiltinESMExports }] = [await import('node:fs'), await import('node:module')]
+    fs.statfsSync = () => ({ blocks: 1e6, bavail: 3000, bsize: 1000 })
+    syncBuiltinESMExports()
+    await outbox.submit(put(1, 'x'.repeat(2e6))).catch(({ code, message }) => say({ code, message }))
+    await outbox.submit(put(2, 'x'.repeat(5e5)))`,
+  )
+  expect(await script.ended).toBe(0)
+  expect(script.said).toMatchObject([failure('storage_full', 'and 3000000 are free')])
+  expect(server.effects).toMatchObject([{ url: '/notes/2' }])
+})
+
 test('with less room than SQLite’s log would take, small writes go on', async () => {
   const { server, place } = await startRig()
   const script = await startScript(

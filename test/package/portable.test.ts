@@ -1,4 +1,5 @@
-import { expect, test } from 'vitest'
+import { expect, onTestFinished, test, vi } from 'vitest'
+import { browserPorts } from '../../src/browser/ports.js'
 import { bundle } from '../support/bundle.js'
 
 // What only the ports may use, since some platform lacks it or a test has to replace it.
@@ -20,4 +21,20 @@ test.each(['outbox/outbox', 'outbox/extension', 'reads/reads', 'agent/index', 'u
 
 test('the browser’s ports do reach it', async () => {
   expect(await globalsIn('browser/ports')).toEqual(expect.arrayContaining(['crypto', 'Date.now', 'fetch']))
+})
+
+test.each([
+  ['BroadcastChannel', { BroadcastChannel: undefined }],
+  ['structuredClone', { structuredClone: undefined }],
+  ['locks', { navigator: {} }],
+])('a browser that lacks %s is told so at the start', (piece, lacks) => {
+  onTestFinished(() => vi.unstubAllGlobals())
+  vi.stubGlobal('indexedDB', {})
+  vi.stubGlobal('navigator', { locks: {} })
+  expect(browserPorts('notes').problem).toBeUndefined()
+  for (const [name, value] of Object.entries(lacks)) {
+    vi.stubGlobal(name, value)
+    if (!value) delete globalThis[name]
+  }
+  expect(browserPorts('notes').problem).toBe(`This browser is too old: it lacks ${piece}`)
 })

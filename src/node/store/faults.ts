@@ -16,12 +16,15 @@ export function damaged(folder: string, how: string, cause?: unknown): HoldpostE
   return new HoldpostError('storage_failed', `The database in ${folder} is damaged: ${how}. ${advice}`, cause)
 }
 
+export function noRoom(folder: string, how: string, cause?: unknown): HoldpostError {
+  return new HoldpostError('storage_full', `The disk has no room for ${folder}: ${how}`, cause)
+}
+
 export function storageError(error: unknown, folder: string): HoldpostError {
   if (error instanceof HoldpostError) return error
   const [code, words] = [codeOf(error), messageOf(error)]
   if (DAMAGED.test(code) || (error as Error).name === 'NotReadableError') return damaged(folder, words, error)
-  if (NO_ROOM.test(code))
-    return new HoldpostError('storage_full', `The disk has no room for ${folder}: ${words}`, error)
+  if (NO_ROOM.test(code)) return noRoom(folder, words, error)
   const what = NO_ACCESS.test(code) ? 'cannot be written' : 'failed'
   return new HoldpostError('storage_failed', `The database in ${folder} ${what}: ${words}`, error)
 }

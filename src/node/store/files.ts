@@ -9,7 +9,7 @@ import { setTimeout as pause } from 'node:timers/promises'
 import Sqlite, { type Database } from 'better-sqlite3'
 import { HoldpostError } from '../../core/errors.js'
 import { codeOf, makeFolder, OWNER_ONLY_FILE, OWNER_ONLY_FOLDER, sha256 } from '../directory.js'
-import { damaged } from './faults.js'
+import { damaged, noRoom } from './faults.js'
 import { CREATE_TABLES, Tables } from './tables.js'
 
 const FORMAT = 1
@@ -17,7 +17,7 @@ const FILE = 'outbox.sqlite'
 const DESTROYED = /^destroyed-[\da-f-]{36}$/
 // A short log leaves room on a small disk, and is soon reused, which flushes faster than one that grows.
 const LOG_PAGES = 256
-const LOG_LIMIT_BYTES = 4 * 2 ** 20
+const LOG_BYTES = LOG_PAGES * 4096
 const IS_WINDOWS = process.platform === 'win32'
 
 export interface Connection {
@@ -102,12 +102,24 @@ export function connect(folder: string, isSealed?: boolean): Connection {
     if (format !== FORMAT) throw damaged(folder, `${FILE} holds no outbox`)
     // On macOS only `fullfsync` reaches the disk itself.
     database.exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-      PRAGMA wal_autocheckpoint = ${LOG_PAGES}; PRAGMA journal_size_limit = ${LOG_LIMIT_BYTES}; PRAGMA temp_store = MEMORY`)
+      PRAGMA wal_autocheckpoint = ${LOG_PAGES}; PRAGMA journal_size_limit = ${2 * LOG_BYTES}; PRAGMA temp_store = MEMORY`)
     return { database, tables: new Tables(database, isSealed), isInPlace: () => look()?.ino === file.ino }
   } catch (error) {
     database.close()
     throw error
   }
+}
+
+/**
+ * A write needs room twice, in the log and then in the file. A large one that failed for lack of it
+ * would leave the disk full of its log, which SQLite cannot empty without room.
+ */
+export function demandRoom(folder: string, bytes: number): void {
+  if (bytes < LOG_BYTES / 4) return
+  const { blocks, bavail, bsize } = fs.statfsSync(folder)
+  const [needed, free] = [2 * bytes + LOG_BYTES, bavail * bsize]
+  // Some file systems report no sizes at all.
+  if (blocks && needed > free) throw noRoom(folder, `it needs ${needed} bytes, and ${free} are free`)
 }
 
 export async function remove(folder: string): Promise<void> {

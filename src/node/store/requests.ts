@@ -14,11 +14,15 @@ export class Requests implements StoreTransaction {
   failure?: unknown
   readonly #tables: Tables
   readonly #isWritable: boolean
+  readonly #demandRoom: (bytes: number) => void
+  #bytes = 0
   /** Set once a put has had to read a Blob, so that later requests keep their order. */
   #line?: Promise<unknown>
   #hasEnded = false
 
-  constructor(tables: Tables, isWritable: boolean) {
+  /** `demandRoom` throws if the disk cannot take that many bytes. */
+  constructor(tables: Tables, isWritable: boolean, demandRoom: (bytes: number) => void) {
+    this.#demandRoom = demandRoom
     this.#tables = tables
     this.#isWritable = isWritable
   }
@@ -44,7 +48,12 @@ export class Requests implements StoreTransaction {
       )
       this.#line = Promise.all([this.#line, reading])
     }
-    this.#write(() => this.#tables.put(table, place, bytes))
+    this.#write(() => {
+      // SQLite may spill a large value to its log at once.
+      this.#demandRoom(bytes.length)
+      this.#bytes += bytes.length
+      this.#tables.put(table, place, bytes)
+    })
   }
 
   delete = (table: TableName, from: Key, to?: Key): void =>
@@ -53,7 +62,7 @@ export class Requests implements StoreTransaction {
   /** Resolves once every request so far has taken effect. */
   async finish(): Promise<void> {
     await this.#line
-    if (this.failure) throw this.failure
+    this.#attempt(() => this.#demandRoom(this.#bytes))
   }
 
   end(): void {

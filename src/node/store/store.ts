@@ -2,7 +2,7 @@ import { setImmediate as nextTurn, setTimeout as pause } from 'node:timers/promi
 import { ignore } from '../../core/errors.js'
 import type { Store, StoreTransaction } from '../../outbox/store/schema.js'
 import { isBusy, storageError } from './faults.js'
-import { type Connection, connect, remove } from './files.js'
+import { type Connection, connect, demandRoom, remove } from './files.js'
 import { Requests } from './requests.js'
 
 type Mode = Parameters<Store['transact']>[0]
@@ -73,7 +73,7 @@ export function openSqliteStore(
     let isInWork = false
     try {
       const { tables } = begin(mode)
-      requests = new Requests(tables, mode === 'readwrite')
+      requests = new Requests(tables, mode === 'readwrite', (bytes) => demandRoom(folder, bytes))
       isInWork = true
       const result = await work(requests)
       isInWork = false
