@@ -72,7 +72,12 @@ describe('the quick seeds', () => {
 
 test('seeds with a gateway that meets all its faults violate no check, and reach each of its answers', async () => {
   const ofLink = { 'lost reply': 0.2, 'late request': 0.1, 'repeated request': 0.2, 'lapsed session': 0.1 }
-  const scenario = { server: 'gateway', steps: 25, faults: { ...GATEWAY_FAULT_RATES, ...ofLink } }
+  const scenario = {
+    server: 'gateway',
+    signIn: 'token',
+    steps: 25,
+    faults: { ...GATEWAY_FAULT_RATES, ...ofLink, 'app hangs': 0.08 },
+  }
   const { failures, reached } = await simulate({ first: 1, last: 40, scenario })
   expect(failures.map(describeFailure)).toEqual([])
   const wanted = [
