@@ -12,6 +12,7 @@ export const CONTENDERS = {
   },
   'holdpost-keys': { title: 'Holdpost, keys only', script: 'holdpost', settings: { keysOnly: true } },
   'holdpost-growth': { title: 'Holdpost, with much stored', script: 'holdpost-growth' },
+  'holdpost-field': { title: 'Holdpost, on a real load', script: 'holdpost-field' },
   workbox: {
     title: 'Workbox',
     script: 'workbox',
@@ -55,6 +56,7 @@ export const CONTENDERS = {
     imports: { replicache: 'Replicache' },
     returns: '**before storing**',
   },
+  'replicache-gzip': { title: 'Replicache, gzipped', script: 'replicache', settings: { gzip: true } },
   'raw-indexeddb': {
     title: 'Floor: strict IndexedDB',
     script: 'raw-indexeddb',
@@ -65,6 +67,8 @@ export const CONTENDERS = {
 
 export const PEERS = ['workbox', 'offline-transactions', 'tanstack-query', 'rxdb', 'replicache']
 export const OUTBOXES = ['holdpost', ...PEERS]
+/** With the strongest peer tuned as an app could tune it. */
+export const ON_WEAK_LINKS = [...OUTBOXES, 'replicache-gzip']
 
 /** Fewer samples of the peers keep the whole run short. */
 export const runsOf = (contender) => (PEERS.includes(contender) ? 3 : undefined)

@@ -21,7 +21,7 @@ async function measure(options, resultsFile) {
     .filter(([, cases]) => cases.length > 0)
   if (plan.length === 0) stop('None of these contenders takes part in these scenarios.')
   const contenders = new Set(plan.flatMap(([, cases]) => cases.map(({ contender }) => contender)))
-  if (PEERS.some((peer) => contenders.has(peer))) installPeers()
+  if ([...contenders].some((name) => PEERS.includes(CONTENDERS[name].script))) installPeers()
 
   const scriptFolder = makeScratchFolder()
   await buildBackend(scriptFolder)

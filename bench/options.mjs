@@ -54,7 +54,7 @@ function interpret(values) {
   const contenders = new Set(pick('contenders', values.contenders, Object.keys(CONTENDERS)))
   // Holdpost's targets need these too.
   if (contenders.has('holdpost'))
-    for (const name of ['holdpost-keys', 'holdpost-growth', 'raw-indexeddb', 'raw-fetch'])
+    for (const name of ['holdpost-keys', 'holdpost-growth', 'holdpost-field', 'raw-indexeddb', 'raw-fetch'])
       contenders.add(name)
   const count = wholeNumber('count', values.count) ?? DEFAULT_COUNT
   if (values['write-docs'] && (values.profile || count !== DEFAULT_COUNT)) {

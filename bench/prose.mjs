@@ -17,7 +17,7 @@ const SENTENCE_WORDS = 18
 const CLAUSE_WORDS = 14
 
 /** Gives numbers from 0 up to 1. Neighbouring seeds give unrelated series. */
-function randomOf(seed) {
+export function randomOf(seed) {
   let state = Math.imul(seed + 1, 0x85ebca6b)
   return () => {
     state = (state + 0x9e3779b9) | 0

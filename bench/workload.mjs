@@ -6,6 +6,9 @@ export const LATENCY_MS = 50
 /** 400 kbit/s each way. */
 export const WEAK_LINK = { bytesPerSecond: 50_000, roundTripMs: 400 }
 export const FLAPPING = { upMs: 5000, periodMs: 20_000 }
+/** 1.6 Mbit/s. It checks what was tuned on the first, and nothing is tuned on it. */
+export const SECOND_LINK = { bytesPerSecond: 200_000, roundTripMs: 150 }
+export const DROPS = { meanUpMs: 5000, meanDownMs: 1000 }
 export const ENTITIES = 100
 export const USER = 'bench'
 export const AUTHORIZATION = `Bearer ${USER}`

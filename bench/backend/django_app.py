@@ -1,4 +1,4 @@
-"""The workbench's document route in Django REST Framework, with sessions and CSRF: django_app.py SCRIPT_FOLDER.
+"""The workbench's document route and the field day's in Django REST Framework, with sessions and CSRF: django_app.py SCRIPT_FOLDER.
 
 It serves from the working folder under Gunicorn, and prints its port.
 """
@@ -84,6 +84,23 @@ def upload(request):
     return Response({"sha256": digest.hexdigest()}, status=201)
 
 
+def add_job_write(number, job, content):
+    with connection.cursor() as cursor:
+        cursor.execute("INSERT INTO job_writes (number, job, content) VALUES (%s, %s, %s)", [number, job, content])
+        return cursor.lastrowid
+
+
+@api_view(["POST", "PATCH"])
+def job_text(request, job=None):
+    made = add_job_write(request.data["number"], job, request.data["text"])
+    return Response({"id": made, **request.data}, status=201 if request.method == "POST" else 200)
+
+
+@api_view(["POST"])
+def job_photo(request, job):
+    return Response({"id": add_job_write(request.query_params["number"], job, request.stream.read())}, status=201)
+
+
 @ensure_csrf_cookie
 def page(request, script):
     login(request, User.objects.get())
@@ -94,6 +111,10 @@ urlpatterns = [
     path("api/me", me),
     path("api/documents/<pk>", document),
     path("api/uploads", upload),
+    path("api/jobs", job_text),
+    path("api/jobs/<int:job>", job_text),
+    path("api/jobs/<int:job>/lines", job_text),
+    path("api/jobs/<int:job>/photos", job_photo),
     path("page/<script>", page),
     re_path(r"^(?P<path>[a-z-]+\.js)$", serve, {"document_root": sys.argv[1]}),
 ]

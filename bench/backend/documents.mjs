@@ -19,6 +19,13 @@ export async function readArrivals(database) {
   }
 }
 
+/** The field day's writes, in Holdpost's server and in Django. */
+export const JOB_WRITES =
+  'CREATE TABLE job_writes (id INTEGER PRIMARY KEY, number INTEGER, job INTEGER, content BLOB)'
+
+export const readJobWrites = (database) =>
+  database.read('SELECT id, number, job, length(content) AS length FROM job_writes ORDER BY id')
+
 /** The read and the write of the workbench's document route, for peers with a protocol of their own. */
 export function writeDocument(tx, id, { title, text }) {
   tx.prepare('SELECT revision, title, text FROM documents WHERE owner = ? AND id = ? AND deleted = 0').get(

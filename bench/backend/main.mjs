@@ -13,6 +13,7 @@ const commands = {
   },
   close: () => site.close(),
   arrivals: () => site.arrivals(),
+  jobWrites: () => site.jobWrites(),
   traffic: () => ({ requests: site.network.requests, struck: site.network.struck }),
   setFault: (fault) => site.network.setFault(fault),
   setLatency(ms) {

@@ -1,3 +1,4 @@
+import { gunzipSync } from 'node:zlib'
 import { writeDocument } from './documents.mjs'
 
 const SCHEMA = [
@@ -48,7 +49,8 @@ export async function addReplicache(site, database) {
 
   for (const [name, handle] of Object.entries({ push, pull })) {
     site.post(`/api/replicache/${name}`, async (c) => {
-      const request = await c.req.json()
+      const bytes = Buffer.from(await c.req.arrayBuffer())
+      const request = JSON.parse(c.req.header('Content-Encoding') === 'gzip' ? gunzipSync(bytes) : bytes)
       return c.json(await database.store.transaction((tx) => handle(tx, request)))
     })
   }

@@ -9,7 +9,8 @@ import { createApp } from '../../examples/workbench/server/app.ts'
 import { openSqlite } from '../../examples/workbench/server/sqlite.ts'
 import { LATENCY_MS } from '../workload.mjs'
 import { addChat } from './chat.mjs'
-import { logArrivals, readArrivals } from './documents.mjs'
+import { logArrivals, readArrivals, readJobWrites } from './documents.mjs'
+import { addJobs } from './jobs.mjs'
 import { Network } from './network.mjs'
 import { addReplicache } from './replicache.mjs'
 import { addRxdb } from './rxdb.mjs'
@@ -65,6 +66,7 @@ export async function openSite({ databasePath, scriptFolder }) {
   site.use('/api/*', compress())
   for (const app of [site, workbench]) app.onError(answerError)
   addChat(site)
+  await addJobs(site, database)
   await addRxdb(site, database)
   await addReplicache(site, database)
   site.all('/api/*', (c) => workbench.fetch(c.req.raw))
@@ -87,6 +89,7 @@ export async function openSite({ databasePath, scriptFolder }) {
     origin: `http://127.0.0.1:${server.address().port}`,
     network,
     arrivals: () => readArrivals(database),
+    jobWrites: () => readJobWrites(database),
     async close() {
       server.close()
       server.closeAllConnections()

@@ -7,12 +7,21 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import Sqlite from 'better-sqlite3'
 import { requireProgram } from '../../scripts/programs.mjs'
 import { root } from '../../scripts/run.mjs'
-import { logArrivals, readArrivals } from '../backend/documents.mjs'
+import { JOB_WRITES, logArrivals, readArrivals, readJobWrites } from '../backend/documents.mjs'
 import { buildCommand } from './build.mjs'
 import { removeFolder } from './folders.mjs'
 
 export const GATEWAY_HEAP_MB = 256
-const ROUTES = ['--batch', 'PUT /api/documents/:id', '--route', 'POST /api/uploads']
+const BATCHED = [
+  'PUT /api/documents/:id',
+  'POST /api/jobs',
+  'PATCH /api/jobs/:job',
+  'POST /api/jobs/:job/lines',
+]
+const ROUTES = [
+  ...BATCHED.flatMap((route) => ['--batch', route]),
+  ...['POST /api/uploads', 'POST /api/jobs/:job/photos'].flatMap((route) => ['--route', route]),
+]
 const TELL_MEMORY = `data:text/javascript,process.on('message', () => process.send(process.resourceUsage().maxRSS))`
 
 async function freePort() {
@@ -53,6 +62,7 @@ export async function withDjango(scriptFolder, measure) {
       },
     }
     await logArrivals(database)
+    database.read(JOB_WRITES)
 
     const port = await freePort()
     const origin = `http://127.0.0.1:${port}`
@@ -74,7 +84,11 @@ export async function withDjango(scriptFolder, measure) {
       return kibibytes * 1024
     }
     return await measure({
-      django: { origin: upstream, arrivals: () => readArrivals(database) },
+      django: {
+        origin: upstream,
+        arrivals: () => readArrivals(database),
+        jobWrites: () => readJobWrites(database),
+      },
       gateway: { origin, store: manifest.gateway.store, peakBytes },
     })
   } finally {

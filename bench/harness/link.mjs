@@ -3,7 +3,6 @@ import { connect, createServer } from 'node:net'
 import { WEAK_LINK } from '../workload.mjs'
 
 const PACKET_BYTES = 1460
-const { bytesPerSecond, roundTripMs } = WEAK_LINK
 
 const at = (time, action) => setTimeout(action, Math.max(0, Math.ceil(time - performance.now())))
 
@@ -12,6 +11,11 @@ class Wire {
   bytes = 0
   #turns = new Set()
   #isBusy = false
+  #shape
+
+  constructor(shape) {
+    this.#shape = shape
+  }
 
   offer(flow) {
     this.#turns.add(flow)
@@ -20,6 +24,7 @@ class Wire {
 
   /** Counts from when the wire was due to be free, so that late timers do not lower the rate. */
   #sendNext(freeAt) {
+    const { bytesPerSecond, roundTripMs } = this.#shape
     for (const flow of this.#turns) {
       this.#turns.delete(flow)
       const packet = flow.waiting.shift()
@@ -83,6 +88,7 @@ export class Link {
   #serverPort
   #cuts = new Set()
   #wires
+  #roundTripMs
   #isUp = true
   #unansweredBytes = 0
 
@@ -101,9 +107,10 @@ export class Link {
   }
 
   /** From now on the link is slow and counts its bytes. It starts down. */
-  shape() {
+  shape(shape = WEAK_LINK) {
     this.setUp(false)
-    this.#wires = { up: new Wire(), down: new Wire() }
+    this.#wires = { up: new Wire(shape), down: new Wire(shape) }
+    this.#roundTripMs = shape.roundTripMs
   }
 
   /** A link that goes down resets its connections, loses what is on its way, and resets each new one. */
@@ -145,7 +152,7 @@ export class Link {
     setTimeout(() => {
       isOpen = true
       this.#wires.up.offer(request)
-    }, roundTripMs)
+    }, this.#roundTripMs)
     browser.on('data', (chunk) => {
       if (isAnswered()) request.bytes = answer.bytes = 0
       request.add(chunk)

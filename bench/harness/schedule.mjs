@@ -12,6 +12,7 @@ const STAGGER_MS = 1000
  * @property {string} [id] Its name in the results, where the contender's is not enough.
  * @property {number} [runs] Fewer than the default, for a case that takes long.
  * @property {string} [side] Cases that mostly wait run once, with all sides at the same time.
+ * @property {number} [wave] Sides of a later wave begin when the earlier ones have ended.
  */
 
 const idOf = ({ id, contender }) => id ?? contender
@@ -57,10 +58,7 @@ export async function runCases(scenario, cases, { runs, profile, scriptFolder })
       : [],
   )
 
-  const sides = [...new Set(cases.flatMap(({ side }) => side ?? []))]
-  const gate = createGate(sides)
-
-  async function takeInOneLab(order) {
+  async function takeInOneLab(order, gate = createGate([])) {
     let lab
     for (const entry of order) {
       const id = idOf(entry)
@@ -90,7 +88,12 @@ export async function runCases(scenario, cases, { runs, profile, scriptFolder })
 
   const onSide = (side) => cases.filter((entry) => entry.side === side)
   await takeInOneLab(interleave(onSide(undefined), runs))
-  await Promise.all(sides.map((side) => takeInOneLab(onSide(side))))
+  const beside = cases.filter(({ side }) => side)
+  for (const wave of new Set(beside.map((entry) => entry.wave))) {
+    const sides = [...new Set(beside.filter((entry) => entry.wave === wave).map(({ side }) => side))]
+    const gate = createGate(sides)
+    await Promise.all(sides.map((side) => takeInOneLab(onSide(side), gate)))
+  }
   for (const profiler of profilers.values()) profiler.print()
   return results
 }

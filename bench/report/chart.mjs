@@ -1,4 +1,4 @@
-import { CONTENDERS, OUTBOXES } from '../contenders.mjs'
+import { CONTENDERS, ON_WEAK_LINKS, OUTBOXES } from '../contenders.mjs'
 import { median } from '../harness/statistics.mjs'
 import { floorOf } from '../scenarios/weak-links.mjs'
 import { FLAPPING, LATENCY_MS, WEAK_LINK } from '../workload.mjs'
@@ -7,14 +7,14 @@ import { duration, whole } from './format.mjs'
 
 const WIDTH = 860
 const MARGIN = 20
-const LABEL_WIDTH = 135
+const LABEL_WIDTH = 145
 /** Room for the time after the longest bar. */
 const FIGURE_WIDTH = 75
 const HEAD_HEIGHT = 62
 const ROW_HEIGHT = 26
 const BAR_HEIGHT = 18
-const BAND_HEIGHT = HEAD_HEIGHT + OUTBOXES.length * ROW_HEIGHT + 16
-const HEIGHT = 2 * BAND_HEIGHT + 46
+const bandHeightOf = (ids) => HEAD_HEIGHT + ids.length * ROW_HEIGHT + 16
+const HEIGHT = bandHeightOf(ON_WEAK_LINKS) + bandHeightOf(OUTBOXES) + 46
 /** A bar this many times the median fills its panel. Longer ones are cut, or the others would vanish. */
 const MAX_SPREAD = 3
 const COLOURS = {
@@ -62,18 +62,18 @@ function scaleOf(figures, scenario) {
 }
 
 /** A heading, and under it panels side by side with a bar for each contender. */
-function band(figures, top, heading, panels) {
+function band(figures, top, heading, panels, ids) {
   const panelWidth = (WIDTH - 2 * MARGIN - LABEL_WIDTH) / panels.length
   const rowTop = (row) => top + HEAD_HEIGHT + row * ROW_HEIGHT
   return [
     text(MARGIN, top + 24, heading, 'font-size="16" font-weight="600"'),
-    ...OUTBOXES.map((id, row) => text(MARGIN, rowTop(row) + 14, CONTENDERS[id].title, weightOf(id))),
+    ...ids.map((id, row) => text(MARGIN, rowTop(row) + 14, CONTENDERS[id].title, weightOf(id))),
     ...panels.flatMap(({ scenario, title }, column) => {
       const left = MARGIN + LABEL_WIDTH + column * panelWidth
       const scale = { left, fullWidth: panelWidth - FIGURE_WIDTH, fullMs: scaleOf(figures, scenario) }
       return [
         text(left, rowTop(0) - 10, title, 'font-weight="600"'),
-        ...OUTBOXES.map((id, row) => bar(figures, scenario, id, { ...scale, top: rowTop(row) })),
+        ...ids.map((id, row) => bar(figures, scenario, id, { ...scale, top: rowTop(row) })),
       ]
     }),
   ]
@@ -96,8 +96,14 @@ export function chart(figures) {
     `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${WIDTH} ${HEIGHT}" width="${WIDTH}" height="${HEIGHT}" role="img" font-family="system-ui, sans-serif" font-size="13" fill="${COLOURS.ink}">`,
     `<title>${title}</title>`,
     `<rect width="${WIDTH}" height="${HEIGHT}" rx="6" fill="${COLOURS.paper}"/>`,
-    ...band(figures, 8, title, weak),
-    ...band(figures, 8 + BAND_HEIGHT, `On a fast link: ${LATENCY_MS} ms a request`, fast),
+    ...band(figures, 8, title, weak, ON_WEAK_LINKS),
+    ...band(
+      figures,
+      8 + bandHeightOf(ON_WEAK_LINKS),
+      `On a fast link: ${LATENCY_MS} ms a request`,
+      fast,
+      OUTBOXES,
+    ),
     text(
       MARGIN,
       HEIGHT - 16,

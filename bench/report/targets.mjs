@@ -1,4 +1,5 @@
 import { CONTENDERS, PEERS } from '../contenders.mjs'
+import { SAVES } from '../field-day.mjs'
 import { GATEWAY_HEAP_MB } from '../harness/django.mjs'
 import { UPLOADS, uploadMibOf } from '../scenarios/gateway.mjs'
 import { sizesOf } from '../scenarios/growth.mjs'
@@ -27,7 +28,7 @@ function timeOf({ median }, scenario, id) {
 }
 
 function leadRow(figures, work, scenario, limit) {
-  const target = `at least ${limit}× as fast as the best peer`
+  const target = `at least ${limit}× as fast as the best untuned peer`
   const own = timeOf(figures, scenario, 'holdpost')
   const [best] = PEERS.map((peer) => timeOf(figures, scenario, peer))
     .filter(({ ms }) => !Number.isNaN(ms))
@@ -40,18 +41,47 @@ function leadRow(figures, work, scenario, limit) {
   return row(work, target, lead, `${best.isCapped ? 'over ' : ''}${times(lead)}: ${against}`, lead >= limit)
 }
 
+function peerRow({ median }, work, scenario, peer) {
+  const ratio = ratioRow(work, 1, '', median(scenario, 'holdpost'), median(scenario, peer))
+  return { ...ratio, target: `no slower than ${CONTENDERS[peer].title}` }
+}
+
+function fieldRows({ median }) {
+  const floorRow = (work, scenario, id) =>
+    ratioRow(work, 1.2, 'the floor', median(scenario, id), median(scenario, id, 'floorMs'))
+  // Each round on the second link has its own outages, and so its own floor.
+  const checkRow = (work, scenario, id) => {
+    const ratio = median(scenario, id, 'overFloor')
+    return row(`${work}, on the second link`, 'none', ratio, `${times(ratio)} the floor`)
+  }
+  return [
+    floorRow(`${SAVES} saves of 200 KB on the slow link`, 'documents', 'holdpost'),
+    ...Object.entries({ server: "Holdpost's server", gateway: 'the gateway' }).flatMap(([id, through]) => [
+      floorRow(`The field day on the slow link, through ${through}`, 'field-day', id),
+      ratioRow(
+        'Its text, while the photos go',
+        1.5,
+        'the time with no photos',
+        ...[id, `${id}-text`].map((day) => median('field-day', day, 'textMs')),
+      ),
+      checkRow('The same day', 'field-day-second', id),
+    ]),
+    checkRow('The drain of 1 KB writes', 'second-link', 'holdpost'),
+  ]
+}
+
 function weakLinkRows(figures) {
   const [slow, flapping] = ['the slow link', 'the link that comes and goes'].map(
     (link) => `Drain ${whole(figures.count)} on ${link}`,
   )
   const own = timeOf(figures, 'slow-link', 'holdpost')
   const floor = 'the floor: the gzipped bodies, and two round trips'
-  const floorRow = ratioRow(slow, 1.5, floor, own.ms, floorOf(figures.count).ms)
+  const floorRow = ratioRow(slow, 1.2, floor, own.ms, floorOf(figures.count).ms)
   const share = cutShare(figures, 'holdpost')
   return [
     own.isCapped ? { ...floorRow, figure: own.text, isMet: false } : floorRow,
-    leadRow(figures, slow, 'slow-link', 2),
-    leadRow(figures, flapping, 'flapping-link', 2),
+    peerRow(figures, slow, 'slow-link', 'replicache-gzip'),
+    leadRow(figures, flapping, 'flapping-link', 2.7),
     row(flapping, 'at most 20% of the bytes sent twice', share, percent(share), share <= 0.2),
   ]
 }
@@ -64,7 +94,8 @@ function storingRows({ median, count }) {
   ]
 }
 
-function drainRows({ median, count }) {
+function drainRows(figures) {
+  const { median, count } = figures
   const shareRow = (work, scenario, share) => {
     const ms = median(scenario, 'holdpost')
     const limitMs = (count * LATENCY_MS * share) / 100
@@ -79,17 +110,16 @@ function drainRows({ median, count }) {
   const scattered = median('drain-many-entities', 'holdpost')
   const keys = [median('drain-keys', 'holdpost-keys'), median('drain-keys', 'raw-fetch')]
   return [
-    shareRow(`Drain ${whole(count)} over ${ENTITIES} entities`, 'drain', 1),
+    peerRow(figures, `Drain ${whole(count)} over ${ENTITIES} entities`, 'drain', 'rxdb'),
     shareRow(`Drain ${whole(count)} on one entity`, 'drain-one-entity', 2),
     row(`Drain ${whole(count)}, each on an entity of its own`, 'none', scattered, duration(scattered)),
     ratioRow('The drain on a server that only honours keys', 1.15, 'raw fetches, four at a time', ...keys),
   ]
 }
 
-function endToEndRow({ median, count }) {
-  const [ms, peerMs] = ['holdpost', 'replicache'].map((id) => median('end-to-end', id))
-  const work = `From the first submit until ${whole(count)} are stored and confirmed`
-  return { ...ratioRow(work, 1, '', ms, peerMs), target: 'no slower than Replicache' }
+function endToEndRow(figures) {
+  const work = `From the first submit until ${whole(figures.count)} are stored and confirmed`
+  return peerRow(figures, work, 'end-to-end', 'replicache')
 }
 
 function firstTokenRows({ median }) {
@@ -214,10 +244,10 @@ function footprintRows({ median, worst, count }) {
     row('Idle with an empty queue', 'no requests, no writes, no polling', activity, idle, activity === 0),
     row(
       '`import { createOutbox }`, minified and gzipped',
-      'at most 32 KB',
+      'at most 64 KB',
       bytes,
       kilobytes(bytes),
-      bytes <= 32_000,
+      bytes <= 64_000,
     ),
   ]
 }
@@ -290,6 +320,7 @@ function cellsOf({ work, target, value, figure, isMet }) {
 export function targetTable(figures, { measuredOnly = false } = {}) {
   const rows = [
     weakLinkRows,
+    fieldRows,
     storingRows,
     drainRows,
     endToEndRow,

@@ -5,9 +5,10 @@ import { Readable } from 'node:stream'
 import { text } from 'node:stream/consumers'
 import { audit } from '../harness/arrivals.mjs'
 import { withDjango } from '../harness/django.mjs'
+import { drainOver } from '../harness/outages.mjs'
 import { median } from '../harness/statistics.mjs'
-import { within } from '../harness/until.mjs'
 import { ENTITIES, range, USER, writeAt } from '../workload.mjs'
+import { ROUNDS } from './weak-links.mjs'
 
 export const UPLOADS = 20
 export const uploadMibOf = (count) => Math.ceil(count / 10)
@@ -27,7 +28,13 @@ export const gatewayLink = {
   name: 'gateway-link',
   about: 'the drain on the slow link to Django, with the gateway and without',
   cases: (count) =>
-    ['gateway', 'plain'].map((id) => ({ id, side: id, contender: 'holdpost', count, entities: ENTITIES })),
+    [...ROUNDS.map(() => 'gateway'), 'plain'].map((id) => ({
+      id,
+      side: id,
+      contender: 'holdpost',
+      count,
+      entities: ENTITIES,
+    })),
   measure: (lab, load, { startTogether, scriptFolder }) =>
     withDjango(scriptFolder, async ({ django, gateway }) => {
       const link = await lab.openLink((load.id === 'gateway' ? gateway : django).origin)
@@ -35,10 +42,7 @@ export const gatewayLink = {
       await tab.call('fill', load)
       link.shape()
       await startTogether()
-      link.setUp(true)
-      const drained = await within(CAP_MS, tab.timed('drain'))
-      const { traffic } = link
-      link.setUp(false)
+      const { drained, traffic } = await drainOver(link, tab, { capMs: CAP_MS })
       const arrived = await countArrivals(django, load.count, !!drained)
       return { ...(drained ? { ms: drained.ms } : { capMs: CAP_MS }), arrived, ...traffic }
     }),

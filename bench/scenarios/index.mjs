@@ -1,5 +1,6 @@
 import { backlog, backlogLarge, open } from './backlog.mjs'
 import { faults } from './faults.mjs'
+import { fieldDayOnSecondLink, fieldDayOnSlowLink, longDocuments } from './field.mjs'
 import { idle, size } from './footprint.mjs'
 import { gatewayLink, gatewayUploads, gatewayWrite } from './gateway.mjs'
 import { dirtyDrafts, keystroke, listView, reviewPage } from './growth.mjs'
@@ -8,11 +9,15 @@ import { drain, drainKeys, drainManyEntities, drainOneEntity, endToEnd } from '.
 import { burst, submit } from './storing.mjs'
 import { firstToken } from './streaming.mjs'
 import { throughput } from './throughput.mjs'
-import { flappingLink, slowLink } from './weak-links.mjs'
+import { flappingLink, secondLink, slowLink } from './weak-links.mjs'
 
 export const SCENARIOS = [
   slowLink,
   flappingLink,
+  secondLink,
+  longDocuments,
+  fieldDayOnSlowLink,
+  fieldDayOnSecondLink,
   size,
   submit,
   burst,

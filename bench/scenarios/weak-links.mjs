@@ -1,68 +1,74 @@
-import { setTimeout as sleep } from 'node:timers/promises'
 import { gzipSync } from 'node:zlib'
-import { OUTBOXES } from '../contenders.mjs'
+import { CONTENDERS, ON_WEAK_LINKS } from '../contenders.mjs'
 import { checkDelivery } from '../harness/arrivals.mjs'
-import { within } from '../harness/until.mjs'
-import { ENTITIES, FLAPPING, range, WEAK_LINK, writeAt } from '../workload.mjs'
+import { drainOver, floorMsOf, randomOutages, regularOutages } from '../harness/outages.mjs'
+import { ENTITIES, range, SECOND_LINK, WEAK_LINK, writeAt } from '../workload.mjs'
 
-/** For RxDB and Replicache, whose defaults never get through. Two such pushes fit between two cuts. */
-const FITTED_PUSHES = { writesPerPush: 75 }
+export const ROUNDS = range(3)
 
-/** The least that the link needs: all bodies in one gzip stream, and two round trips. */
-export function floorOf(count) {
+/** RxDB's and Replicache's defaults never get through. Two such pushes fit between two cuts. */
+const fittedPushes = (contender) => ({ writesPerPush: contender === 'replicache-gzip' ? 200 : 75 })
+
+/** The least that a link needs: all bodies in one gzip stream, and two round trips. */
+export function floorOf(count, link = WEAK_LINK, outages = undefined) {
   const bodies = range(count).map((number) => JSON.stringify(writeAt(number, ENTITIES).body))
   const bytes = gzipSync(bodies.join('')).length
-  return {
-    bytes,
-    ratio: bodies.join('').length / bytes,
-    ms: (bytes / WEAK_LINK.bytesPerSecond) * 1000 + 2 * WEAK_LINK.roundTripMs,
-  }
+  return { bytes, ratio: bodies.join('').length / bytes, ms: floorMsOf(bytes, link, outages) }
 }
 
-async function flap(link, tab, signal) {
-  const start = performance.now()
-  const turnAt = async (ms, isUp) => {
-    await sleep(start + ms - performance.now(), undefined, { signal })
-    link.setUp(isUp)
-    await tab.call('setOnline', isUp)
-  }
-  for (let period = 0; ; period += FLAPPING.periodMs) {
-    await turnAt(period + FLAPPING.upMs, false)
-    await turnAt(period + FLAPPING.periodMs, true)
-  }
-}
-
-async function measure(lab, load, { startTogether }) {
+async function measure(lab, { outagesOf, ...load }, { startTogether }) {
   const link = await lab.openLink()
   const tab = await lab.openTab({ online: false, settings: load.settings })
   await tab.call('fill', load)
-  link.shape()
+  link.shape(load.link)
   await startTogether()
-
-  const ending = new AbortController()
-  link.setUp(true)
-  const flapping = load.flaps ? [flap(link, tab, ending.signal)] : []
-  const drained = await within(load.capMs, Promise.race([tab.timed('drain'), ...flapping])).finally(() =>
-    ending.abort(),
-  )
-  const { traffic } = link
-  link.setUp(false)
-  return { ...(await checkDelivery(lab, load, drained)), ...traffic }
+  const { drained, traffic } = await drainOver(link, tab, { capMs: load.capMs, outages: outagesOf?.() })
+  const floorMs = floorOf(load.count, load.link, outagesOf?.()).ms
+  const overFloor = drained && { overFloor: drained.ms / floorMs }
+  return { ...(await checkDelivery(lab, load, drained)), ...traffic, ...overFloor }
 }
 
-const everyone = (count, rest) =>
-  OUTBOXES.map((contender) => ({ contender, count, entities: ENTITIES, side: contender, ...rest }))
+/** The peers with a request for each write never come near the end, and run once. */
+const everyone = (count, restOf) =>
+  ROUNDS.flatMap((round) =>
+    ON_WEAK_LINKS.filter((contender) => round === 0 || !CONTENDERS[contender].sends).map((contender) => ({
+      contender,
+      count,
+      entities: ENTITIES,
+      side: `${contender} ${round}`,
+      ...restOf(contender, round),
+    })),
+  )
 
 export const slowLink = {
   name: 'slow-link',
   about: 'the drain at 400 kbit/s each way and 400 ms a round trip, with the bytes on the wire',
-  cases: (count) => everyone(count, { capMs: 60_000 }),
+  cases: (count) => everyone(count, (_, round) => ({ capMs: 60_000, wave: round })),
   measure,
 }
 
 export const flappingLink = {
   name: 'flapping-link',
   about: 'the same on a link that is up for 5 s in every 20',
-  cases: (count) => everyone(count, { capMs: 150_000, flaps: true, settings: FITTED_PUSHES }),
+  cases: (count) =>
+    everyone(count, (contender) => ({
+      capMs: 150_000,
+      outagesOf: regularOutages,
+      settings: fittedPushes(contender),
+    })),
+  measure,
+}
+
+export const secondLink = {
+  name: 'second-link',
+  about: 'the drain at 1.6 Mbit/s and 150 ms, on a link that drops at random times',
+  cases: (count) =>
+    everyone(count, (contender, round) => ({
+      capMs: 60_000,
+      wave: round,
+      link: SECOND_LINK,
+      outagesOf: () => randomOutages(round),
+      settings: fittedPushes(contender),
+    })),
   measure,
 }

@@ -12,13 +12,13 @@ const DJANGO_SESSION = {
 }
 
 /** `django` is `'gateway'` or `'plain'` where the server is Django. */
-export function open({ keysOnly, django }) {
+export function open({ keysOnly, django, endpoint = '/api/holdpost' }) {
   const outbox = createOutbox({
     name: 'bench',
     user: USER,
     headers: () => ({ Authorization: AUTHORIZATION }),
     covers: ['/api/bench-chat'],
-    endpoint: keysOnly || django === 'plain' ? undefined : '/api/holdpost',
+    endpoint: keysOnly || django === 'plain' ? undefined : endpoint,
     ...(keysOnly && { idempotencyWindowMs: DAY_MS }),
     ...(django && DJANGO_SESSION),
   })

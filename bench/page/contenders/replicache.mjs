@@ -14,7 +14,14 @@ function observePersisting(onStart) {
   }
 }
 
-export function open({ writesPerPush = Infinity }) {
+async function gzipped(text) {
+  const body = await new Response(
+    new Response(text).body.pipeThrough(new CompressionStream('gzip')),
+  ).arrayBuffer()
+  return { headers: { ...HEADERS, 'Content-Encoding': 'gzip' }, body }
+}
+
+export function open({ writesPerPush = Infinity, gzip }) {
   const watch = createWatch()
   let mutated = 0
   let saved = 0
@@ -37,10 +44,10 @@ export function open({ writesPerPush = Infinity }) {
       const left = request.mutations.filter(({ clientID, id }) => id > (taken.get(clientID) ?? 0))
       while (left.length > 0) {
         const mutations = left.splice(0, writesPerPush)
+        const body = JSON.stringify({ ...request, mutations })
         const response = await fetch('/api/replicache/push', {
           method: 'POST',
-          headers: HEADERS,
-          body: JSON.stringify({ ...request, mutations }),
+          ...(gzip ? await gzipped(body) : { headers: HEADERS, body }),
         })
         const errorMessage = await response.text()
         if (!response.ok) return { httpRequestInfo: { httpStatusCode: response.status, errorMessage } }
