@@ -40,7 +40,9 @@ export async function gatewayChecks(
           Array.from({ length: AT_ONCE }, () => openEndpoint(target, endpoint.url)),
         )
         const isShared = others.every(({ manifest }) => manifest?.gateway?.store === store)
-        return isShared ? undefined : 'the manifests name different stores; give all gateways one --database'
+        return isShared
+          ? undefined
+          : 'the manifests name different stores; give all gateways one --database, and the same Host'
       },
     },
     {

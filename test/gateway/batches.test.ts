@@ -147,7 +147,7 @@ test("trap: X-Forwarded-*, a tenant's header and a cookie that is renewed in mid
     'x-csrftoken': 't',
     origin: 'https://a.test',
   }
-  const reply = await gateway.post(gateway.envelopeOf([{}, {}, {}]), {
+  const reply = await gateway.post(gateway.envelopeOf([{}, {}, {}], passed), {
     ...passed,
     cookie: 'theme=dark; session=ann; flash=1',
   })

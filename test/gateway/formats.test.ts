@@ -29,7 +29,8 @@ test.each([
   const { app, gateway } = await rig({ database: await load(name), flags: ['--retention', '36500'] })
   const headers = { host: 'a.test' }
   const write = (given: Write) => gateway.write({ headers, ...given })
-  expect(gateway.storeId).toBe(storeId)
+  const manifest = JSON.parse((await gateway.send('GET', '/api/holdpost', headers)).body)
+  expect(manifest.gateway.store).toBe(`${storeId}.52dcf5ee`)
   expect(await write({ key: 'committed', url: '/api/jobs/?q=1', body: '"Grüße"' })).toMatchObject({
     status: 201,
     headers: { etag: '"1"', 'holdpost-result': 'replayed' },

@@ -9,7 +9,8 @@ import { gatewayFor, gist, type Heard, heldAnswer, json, rig, startApp } from '.
 import { storeContract } from './store-contract.js'
 
 const postgres = postgresForFile()
-const WRITES = Number(process.env.HOLDPOST_GATEWAY_WRITES ?? 10_000)
+// The full run, which takes minutes, is HOLDPOST_GATEWAY_WRITES=10000.
+const WRITES = Number(process.env.HOLDPOST_GATEWAY_WRITES ?? 1000)
 
 async function open(url: string) {
   const store = await openStore(url)
@@ -92,13 +93,13 @@ test(`two gateways take ${WRITES} writes at least twice each while they are kill
 }) => {
   const database = await postgres.createDatabase()
   const [app, program] = [await startApp(), await installProgram()]
-  app.write = (response, seen) => json(201, JSON.parse(seen.body))(response, seen)
   const start = () => program.start(app.url, ['--database', database])
   const gateways = await Promise.all([start(), start()])
   const results = new Map<number, Heard[]>()
 
   /** Sends the writes, alone or as a batch, until each has a result from this gateway or its successors. */
   async function deliver(side: number, numbers: number[]) {
+    const headers = { 'x-side': String(side) }
     for (let left = numbers; left.length > 0; ) {
       const writes = left.map((n) => ({
         key: `k${n}`,
@@ -106,7 +107,11 @@ test(`two gateways take ${WRITES} writes at least twice each while they are kill
         headers: { 'holdpost-send': `phone/${n}` },
       }))
       const sending =
-        writes.length > 1 ? gateways[side].batch(writes) : Promise.all([gateways[side].write(writes[0])])
+        writes.length > 1
+          ? gateways[side].batch(writes, headers)
+          : Promise.all([
+              gateways[side].write({ ...writes[0], headers: { ...writes[0].headers, ...headers } }),
+            ])
       const heard = await sending.catch(() => pause(50, []))
       left = left.filter((n, index) => {
         if (!heard[index]?.headers['holdpost-result']) return true
@@ -122,16 +127,15 @@ test(`two gateways take ${WRITES} writes at least twice each while they are kill
       await Promise.all([deliver(0, numbers), deliver(1, numbers)])
     }
   }
-  let kills = 0
-  async function killer() {
-    for (let at = 250; at < WRITES; at += 500) {
-      await until(() => results.size >= at, 300_000)
-      const side = kills++ % 2
-      await gateways[side].kill()
-      gateways[side] = await start()
-    }
+  const restarts: Promise<unknown>[] = []
+  // Every 500th write kills the gateway that forwards it. The other writes are at any step by then.
+  app.write = (response, seen) => {
+    const [{ n }, side] = [JSON.parse(seen.body), Number(seen.headers['x-side'])]
+    if (n % 500 !== 250) return json(201, { n })(response, seen)
+    restarts.push(gateways[side].kill().then(async () => gateways.splice(side, 1, await start())))
   }
-  await Promise.all([killer(), ...Array.from({ length: 40 }, (_, number) => device(number))])
+  await Promise.all(Array.from({ length: 40 }, (_, number) => device(number)))
+  const kills = (await Promise.all(restarts)).length
 
   const seen = new Set(app.writes.map(({ body }) => JSON.parse(body).n))
   expect(seen.size).toBe(app.writes.length)

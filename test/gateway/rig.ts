@@ -11,6 +11,7 @@ import { buffer } from 'node:stream/consumers'
 import { onTestFinished } from 'vitest'
 import { type Flags, readFlags } from '../../src/gateway/command/flags.js'
 import { optionsOf } from '../../src/gateway/command/options.js'
+import { publicHost, siteName, storeIdAt } from '../../src/gateway/core/headers.js'
 import type { GatewayEvent, GatewaySettings } from '../../src/gateway/core/ports.js'
 import { startGateway } from '../../src/gateway/node/server.js'
 import { makeScratchFolder, removeFolder } from '../support/scratch.js'
@@ -116,12 +117,13 @@ export async function hear(message: IncomingMessage): Promise<Heard> {
 /** Speaks the gateway's protocol by hand, as Ann. */
 export function callerOf(origin: string, store: string) {
   const sends = new Map<string, number>()
-  const named = ({ key = 'k', try: number = 1 }: Write) => {
+  const named = ({ key = 'k', try: number = 1, headers = {} }: Write, envelopeHeaders = headers) => {
+    const id = storeIdAt(siteName(publicHost(envelopeHeaders)), store)
     if (!sends.has(key)) sends.set(key, sends.size + 1)
     return {
       'idempotency-key': `"${key}"`,
       'holdpost-send': `phone/${sends.get(key)}`,
-      'holdpost-try': `${store}/${number}`,
+      'holdpost-try': `${id}/${number}`,
     }
   }
   const begin = (method: string, path: string, headers: Record<string, string> = {}) =>
@@ -135,13 +137,13 @@ export function callerOf(origin: string, store: string) {
   const send = (...given: Parameters<typeof open>) => open(...given).then(hear)
   const type = { 'content-type': 'application/json' }
   const openWrite = ({ method = 'POST', url = '/api/jobs/', body = '{}', headers, ...name }: Write = {}) =>
-    open(method, url, { ...type, ...named(name), ...headers }, body)
+    open(method, url, { ...type, ...named(name, headers), ...headers }, body)
   const post = (envelope: unknown, headers = {}) =>
     send('POST', '/api/holdpost', { ...type, ...headers }, JSON.stringify(envelope))
-  const envelopeOf = (writes: (Write & { lane?: number; follows?: number })[]) => ({
+  const envelopeOf = (writes: (Write & { lane?: number; follows?: number })[], headers = {}) => ({
     operations: writes.map(({ method = 'POST', url = '/api/jobs/', body = '{}', ...rest }, index) => ({
       ...{ lane: rest.lane ?? index, follows: rest.follows, method, url, body },
-      headers: { ...type, ...named({ key: `b${index}`, ...rest }), ...rest.headers },
+      headers: { ...type, ...named({ key: `b${index}`, ...rest }, headers), ...rest.headers },
     })),
   })
   return {
@@ -155,9 +157,9 @@ export function callerOf(origin: string, store: string) {
     write: (write?: Write) => openWrite(write).then(hear),
     /** Unless told otherwise, each write has a key and a lane of its own. */
     batch: async (writes: Parameters<typeof envelopeOf>[0], headers = {}): Promise<(Heard | null)[]> =>
-      JSON.parse((await post(envelopeOf(writes), headers)).body).results,
+      JSON.parse((await post(envelopeOf(writes, headers), headers)).body).results,
     async cancel(write: Write = {}, headers = {}): Promise<{ result: Heard; tries: Record<number, Heard> }> {
-      const [key, number, name] = Object.values(named(write))
+      const [key, number, name] = Object.values(named(write, headers))
       const { results, tries } = JSON.parse(
         (await post({ cancel: { key, send: number, try: name } }, headers)).body,
       )

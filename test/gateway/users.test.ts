@@ -26,6 +26,17 @@ test("trap: users with one id on two hosts never get each other's answer", async
   expect(heard.map(gist)).toEqual(Array(2).fill('410 outcome-unknown'))
 })
 
+test('a copy that a proxy has given another host is not forwarded again', async () => {
+  const { app, gateway } = await rig()
+  const manifest = JSON.parse((await gateway.send('GET', '/api/holdpost', { host: 'upstream' })).body)
+  const named = { 'holdpost-try': `${manifest.gateway.store}/1` }
+  const heard = []
+  for (const host of ['upstream', 'a.test', '127.0.0.1'])
+    heard.push(await gateway.write({ headers: { ...named, host } }))
+  expect(heard.map(gist)).toEqual(['201 first', '410 outcome-unknown', '410 outcome-unknown'])
+  expect(app.writes).toHaveLength(1)
+})
+
 test('a copy finds its key at a gateway with another address or port', async () => {
   const { app, gateway } = await rig()
   const other = callerOf((await gatewayFor(app.url, { database: gateway.database })).url, gateway.storeId)

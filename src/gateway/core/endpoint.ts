@@ -12,6 +12,7 @@ import { ANY_ORIGIN, nameFor, parseTryName } from './attempt.js'
 import { Batch } from './batch.js'
 import type { CookieJar } from './cookies.js'
 import { answerOfError, report, type Subject } from './events.js'
+import { publicHost, siteName, storeIdAt } from './headers.js'
 import type { Ledger } from './ledger.js'
 import type { GatewayAnswer, GatewayRequest, GatewaySettings, HeaderMap } from './ports.js'
 import { outcomeUnknown } from './results.js'
@@ -60,7 +61,7 @@ export class Endpoint {
       routes: [],
       limits: { operations: limits.batchOperations, bytes: limits.batchBytes },
       gzip: true,
-      gateway: { store: store.id, routes },
+      gateway: { store: storeIdAt(siteName(publicHost(headers)), store.id), routes },
     }
     return jsonAnswer(200, manifest)
   }

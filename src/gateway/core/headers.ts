@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto'
 import { isIP } from 'node:net'
 import { KEY } from '../../protocol/headers.js'
 import type { HeaderMap } from './ports.js'
@@ -47,4 +48,12 @@ export function publicHost(headers: HeaderMap): string {
 export function siteName(host = ''): string {
   const name = host.toLowerCase().replace(/:\d*$/, '').replace(/\.$/, '')
   return name.startsWith('[') || isIP(name) ? '' : name
+}
+
+/**
+ * The store's id as one site sees it. Each site has keys of its own, so a copy that a proxy has given another
+ * host would find no key. With this id it names another store, and is refused.
+ */
+export function storeIdAt(site: string, storeId: string): string {
+  return site ? `${storeId}.${createHash('sha256').update(site).digest('hex').slice(0, 8)}` : storeId
 }

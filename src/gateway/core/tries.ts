@@ -6,6 +6,7 @@ import { busy, problem } from '../../server/core/problems.js'
 import { pathOf } from './app-call.js'
 import type { Attempt, NamedTry } from './attempt.js'
 import { forward, type Heard, noAnswer } from './forward.js'
+import { storeIdAt } from './headers.js'
 import type { Ledger } from './ledger.js'
 import type { GatewayAnswer, GatewaySettings } from './ports.js'
 import { FORGOTTEN, marked, outcomeUnknown, readResult, setResult } from './results.js'
@@ -45,7 +46,7 @@ export class Tries {
    */
   async take(attempt: Attempt, earlier?: Forwarded): Promise<GatewayAnswer | Forwarded | undefined> {
     const { store, now, limits } = this.#settings
-    if (attempt.store !== store.id) return otherStore()
+    if (attempt.store !== storeIdAt(attempt.id.host, store.id)) return otherStore()
     const giveUpAt = now() + limits.waitMs
     for (;;) {
       const run = ++this.#runs
@@ -98,7 +99,7 @@ export class Tries {
   /** Closes the key, and waits for a try that runs. */
   async cancel(named: NamedTry): Promise<Cancelled> {
     const { store, now, limits } = this.#settings
-    if (named.store !== store.id) return { answer: otherStore(), results: [] }
+    if (named.store !== storeIdAt(named.id.host, store.id)) return { answer: otherStore(), results: [] }
     const giveUpAt = now() + limits.waitMs
     const { id } = named
     for (;;) {
@@ -226,5 +227,7 @@ function keyRunning(): Answer {
 }
 
 function otherStore(): Answer {
-  return outcomeUnknown('It was first sent to a gateway with another database, and may have run there.')
+  return outcomeUnknown(
+    'It was first sent to a gateway with another database or host name, and may have run there.',
+  )
 }
