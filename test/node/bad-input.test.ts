@@ -1,3 +1,4 @@
+import { rmSync } from 'node:fs'
 import { chmod, open as openFile, readdir, readFile, rm, stat, truncate, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
@@ -202,7 +203,7 @@ test('a directory that is deleted under an open outbox is reported, and later wr
   const outbox = open({ backoff: { initialMs: 1e6, maxMs: 1e6 } })
   const waiting = outbox.settled((await outbox.submit(put(1))).operationId).catch((error) => error)
   await outbox.flush()
-  await rm(directory, { recursive: true })
+  rmSync(directory, { recursive: true })
   await outbox.submit(put(2))
   expect(await waiting).toMatchObject({ code: 'storage_lost' })
   expect(outbox.status.problem).toContain('are lost')

@@ -1,4 +1,5 @@
-import { readdir, readFile, rm } from 'node:fs/promises'
+import { rmSync } from 'node:fs'
+import { readdir, readFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { until } from '../support/until.js'
@@ -118,7 +119,7 @@ test('an outbox whose socket was deleted shows itself again before it sends', as
   const { server, open, directory } = await startRig()
   const outbox = open()
   await outbox.flush()
-  await rm(join(directory, 'open'), { recursive: true })
+  rmSync(join(directory, 'open'), { recursive: true })
   server.onWrite = () => 'hang'
   await outbox.submit(put(1))
   await until(() => writesTo(server).length)
