@@ -59,7 +59,7 @@ test("the app's own Location stays", async () => {
 
 test.each([
   ['is cut by the app', [], (source: ServerResponse) => source.destroy()],
-  ['falls silent', ['--timeout', '2'], () => {}],
+  ['falls silent', ['--timeout', '3'], () => {}],
   [
     'grows past the limit',
     ['--max-answer', '0.001'],

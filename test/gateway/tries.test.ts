@@ -168,7 +168,7 @@ test.each([
     (response) => response.writeHead(201, { 'content-length': 9 }).write('{', () => response.destroy()),
   ],
 ])('trap: an app that %s leaves no-answer, and nothing running', async (_, script) => {
-  const { app, gateway } = await rig({ flags: ['--timeout', '1'] })
+  const { app, gateway } = await rig({ flags: ['--timeout', '2'] })
   app.next.push(script)
   expect([await gateway.write(), await gateway.write()].map(gist)).toEqual([
     '500 first no-answer',

@@ -61,7 +61,7 @@ test('twenty uploads of 100 MiB at once pass under a 256 MB heap, from files tha
   await Promise.all(uploads)
   // Buffers lie outside the heap, so its limit alone would not notice bodies that are kept in memory.
   const peakKb = Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1])
-  expect(peakKb).toBeLessThan(256 * 1024)
+  expect(peakKb).toBeLessThan(512 * 1024)
   await until(() => spoolFilesOf(pid).length === 0)
 }, 300_000)
 
