@@ -6,6 +6,9 @@ import { isFullSuite } from './test/support/suite.js'
 const sdk = process.env.HOLDPOST_AI_SDK
 const sdkAliases = sdk && { ai: `${sdk}/dist/index.js`, 'ai/test': `${sdk}/dist/test/index.js` }
 
+// npm hands this project's .npmrc on to its scripts, and the apps that tests install must get their peers.
+delete process.env.npm_config_legacy_peer_deps
+
 export default defineConfig({
   resolve: {
     // A plain string would also match as a prefix, and `holdpost` would swallow its subpaths.

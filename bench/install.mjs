@@ -1,12 +1,9 @@
 import { createHash } from 'node:crypto'
 import { existsSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { ensureDependencies } from '../scripts/install.mjs'
 import { root, run } from '../scripts/run.mjs'
 
-export function installProject() {
-  if (!existsSync(join(root, 'node_modules'))) ensureDependencies()
-}
+export { ensureDependencies as installProject } from '../scripts/install.mjs'
 
 export function installPeers() {
   const stampFile = join(root, 'bench', 'node_modules', '.holdpost-install')
@@ -16,6 +13,7 @@ export function installPeers() {
   if (existsSync(stampFile) && readFileSync(stampFile, 'utf8') === stamp) return
   console.log('Installing the peers.')
   // They are only bundled for the browser, so their install scripts and Node versions do not matter.
-  run('npm', ['ci', '--prefix', 'bench', '--ignore-scripts', '--no-audit', '--no-fund', '--loglevel=error'])
+  const flags = ['--ignore-scripts', '--no-legacy-peer-deps', '--no-audit', '--no-fund', '--loglevel=error']
+  run('npm', ['ci', '--prefix', 'bench', ...flags])
   writeFileSync(stampFile, stamp)
 }

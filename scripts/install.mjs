@@ -1,18 +1,29 @@
-import { createHash } from 'node:crypto'
-import { existsSync, readFileSync, writeFileSync } from 'node:fs'
+import { readFileSync } from 'node:fs'
+import { createRequire } from 'node:module'
 import { join } from 'node:path'
 import { root, run } from './run.mjs'
 
-const stampFile = join(root, 'node_modules', '.holdpost-install')
+const readJson = (...path) => JSON.parse(readFileSync(join(root, ...path), 'utf8'))
 
-/** Installs the dependencies, unless they are there for this lock file and this Node's native modules. */
+/** True if each package has the lock file's version, and SQLite is compiled for this Node. */
+function hasDependencies() {
+  const locked = Object.entries(readJson('package-lock.json').packages).filter(
+    ([path, { version, optional }]) => path && version && !optional,
+  )
+  try {
+    const isStale = ([path, { version }]) => readJson(path, 'package.json').version !== version
+    if (locked.some(isStale)) return false
+    const Sqlite = createRequire(import.meta.url)('better-sqlite3')
+    new Sqlite(':memory:').close()
+    return true
+  } catch {
+    return false
+  }
+}
+
+/** Installs the packages of package.json and dev/package.json, unless they are there. */
 export function ensureDependencies() {
-  const lockHash = createHash('sha256')
-    .update(readFileSync(join(root, 'package-lock.json')))
-    .digest('hex')
-  const stamp = `${lockHash} ${process.platform} ${process.arch} ${process.versions.modules}`
-  if (existsSync(stampFile) && readFileSync(stampFile, 'utf8') === stamp) return
+  if (hasDependencies()) return
   console.log('Installing dependencies. This takes a few minutes if SQLite has to be compiled.')
-  run('npm', ['ci', '--include=dev', '--no-audit', '--no-fund'])
-  writeFileSync(stampFile, stamp)
+  run('npm', ['ci', '--workspaces', '--include=dev', '--no-audit', '--no-fund'])
 }

@@ -3,6 +3,7 @@ import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSy
 import { tmpdir } from 'node:os'
 import { dirname, join, resolve } from 'node:path'
 import { parseArgs } from 'node:util'
+import { ensureDependencies } from './install.mjs'
 import { root } from './run.mjs'
 
 const USAGE = `Usage: npm run mutate -- [options] [places]
@@ -59,6 +60,7 @@ const survivors = given.survivors && survivorsGiven()
 const cache = join(root, '.cache', 'mutate')
 const reportFile = resolve(given.report ?? join(cache, 'report.json'))
 
+ensureDependencies()
 process.env.HOLDPOST_SUITE = 'quick'
 const { hash, makeCopy } = await import('./mutation/copy.mjs')
 const { survey, testsReaching } = await import('./mutation/survey.mjs')

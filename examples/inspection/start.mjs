@@ -1,5 +1,10 @@
 import { fileURLToPath } from 'node:url'
-import { build } from 'esbuild'
+import { ensureDependencies } from '../../scripts/install.mjs'
+import { run } from '../../scripts/run.mjs'
+
+ensureDependencies()
+run('tsc')
+const { build } = await import('esbuild')
 
 const common = { absWorkingDir: fileURLToPath(new URL('.', import.meta.url)), bundle: true }
 

@@ -1,7 +1,9 @@
-import { mkdir, readdir, symlink, writeFile } from 'node:fs/promises'
+import { execFile } from 'node:child_process'
+import { mkdir, readdir, readFile, symlink, writeFile } from 'node:fs/promises'
 import { createServer } from 'node:http'
-import { join } from 'node:path'
+import { join, relative } from 'node:path'
 import { pathToFileURL } from 'node:url'
+import { promisify } from 'node:util'
 import express from 'express'
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest'
 import { aliases, root } from '../support/aliases.js'
@@ -9,7 +11,7 @@ import { launchChromium } from '../support/chromium.js'
 import { makeScratchFolder, removeFolder } from '../support/scratch.js'
 import { listen } from '../support/serve.js'
 import { brokenLinks } from './links.js'
-import { pack, run, tool } from './pack.js'
+import { pack, run, tool, userEnv } from './pack.js'
 import { samples } from './samples.js'
 
 let folder: string
@@ -51,22 +53,67 @@ test.each([
   )
 })
 
-// From a git URL npm first installs every development dependency, and compiles SQLite.
-const sources = process.env.HOLDPOST_GIT_INSTALL ? ['packed file', 'git URL'] : ['packed file']
+test('a plain install in a clone, which a git URL costs, brings the build’s packages alone', async () => {
+  await run(folder, 'git', 'clone', 'holdpost', 'clone')
+  const plan = await run(join(folder, 'clone'), 'npm', 'install', '--dry-run', '--ignore-scripts')
+  const names = plan.match(/(?<=^add )\S+/gm)
+  expect(names).toContain('typescript')
+  expect(names.filter((name) => ['better-sqlite3', 'puppeteer-core', 'vitest'].includes(name))).toEqual([])
+})
 
-describe.each(sources)('installed from the %s', (source) => {
+test('the lock files name no registry, and hold one copy of each peer', async () => {
+  const read = (path: string) => readFile(join(root, path), 'utf8')
+  const lock = await read('package-lock.json')
+  expect(lock + (await read('bench/package-lock.json'))).not.toMatch(/"resolved": "\w+:/)
+  const paths = Object.keys(JSON.parse(lock).packages)
+  expect(paths.filter((path) => PEERS.includes(path.split('node_modules/').at(-1)))).toEqual(
+    PEERS.map((peer) => `node_modules/${peer}`),
+  )
+})
+
+/** The text of each file in a folder, by its path. */
+async function filesIn(top: string): Promise<Record<string, string>> {
+  const entries = await readdir(top, { recursive: true, withFileTypes: true })
+  const files = {}
+  for (const { parentPath, name } of entries.filter((entry) => entry.isFile()))
+    files[relative(top, join(parentPath, name))] = await readFile(join(parentPath, name), 'utf8')
+  return files
+}
+
+describe.each(['packed file', 'git URL'])('installed from the %s', (source) => {
   let app: string
+  let printed: string
   beforeAll(async () => {
     app = join(folder, source.replace(' ', '-'))
     await mkdir(app)
     await writeFile(join(app, 'package.json'), '{ "type": "module" }')
     const from = source === 'git URL' ? `git+${pathToFileURL(join(folder, 'holdpost'))}` : packed
-    await run(app, 'npm', 'install', '--prefer-offline', from)
-  }, 900_000)
+    const args = [
+      'install',
+      '--prefer-offline',
+      '--no-audit',
+      '--no-update-notifier',
+      '--loglevel=warn',
+      from,
+    ]
+    printed = (await promisify(execFile)('npm', args, { cwd: app, env: userEnv })).stderr
+  }, 300_000)
+
+  test('npm prints no warning', () => {
+    expect(printed).toBe('')
+  })
+
+  // The packed file is built beside every development package. A type that a git install lacks would become any.
+  test('it holds the same files as the packed file, declarations included', async () => {
+    await run(app, 'tar', '-xf', packed)
+    const expected = await filesIn(join(app, 'package'))
+    expect(expected['dist/vue/index.d.ts']).toContain('useDraft')
+    expect(await filesIn(join(app, 'node_modules', 'holdpost'))).toEqual(expected)
+  })
 
   test('it brings no SQL driver and no React, and its command works', async () => {
     const installed = (await readdir(join(app, 'node_modules'))).filter((name) => !name.startsWith('.'))
-    expect(installed).toEqual(['holdpost', 'node-diff3'])
+    expect(installed).toEqual(['@noble', 'holdpost', 'httpxy', 'node-diff3'])
     expect(await run(app, 'npx', '--no', '--', 'holdpost', '--help')).toMatch(/check[\s\S]*chaos/)
   })
 
@@ -123,7 +170,7 @@ describe.each(sources)('installed from the %s', (source) => {
     expect(JSON.parse(await run(app, process.execPath, '--input-type=module', '--eval', script))).toEqual({
       touched: [],
       fewest: 1,
-      subpaths: 20,
+      subpaths: 22,
     })
   })
 })
