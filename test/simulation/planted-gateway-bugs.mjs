@@ -35,8 +35,8 @@ export const GATEWAY_BUGS = {
     scenario: withFaults({ 'late request': 0.5 }),
     check: 'refusals',
     file: 'src/gateway/core/tries.ts',
-    find: 'isClosed: true',
-    replace: 'isClosed: false',
+    find: 'state.record?.isClosed ? undefined : { record: found.record }',
+    replace: 'undefined',
   },
   'lane-goes-on-at-the-gateway': {
     scenario: withFaults({ 'handler refuses': 0.3, offline: 0.3 }, { ...POSTS, batches: true }),
@@ -66,12 +66,12 @@ export const GATEWAY_BUGS = {
     find: '!awaitsResult(attempt) && { store }',
     replace: '{ store }',
   },
-  'a-result-leaves-no-doubt': {
+  'the-gateway-covers-any-doubt': {
     scenario: withFaults({ 'handler throws after its commit': 0.3 }, { ...POSTS, confirms: true }),
     check: 'once',
     file: 'src/core/tries.ts',
-    find: 'attempt.inDoubt = !!leavesDoubt',
-    replace: 'attempt.inDoubt = false',
+    find: 'if (leavesDoubt) attempt.guarantee = appGuarantee',
+    replace: '',
   },
   'ask-after-a-lost-try': {
     scenario: withFaults({ 'lost reply': 0.3 }, POSTS),
