@@ -54,6 +54,8 @@ export class TriesCheck implements Check {
   /** A 202 is no outcome yet, and a 409 may come from the app's own keys, about a copy that still runs. */
   appAnswered(operation: Operation, { status, headers }: Reply): void {
     this.world.log?.(`app answers ${operation.name} with ${status}`)
+    // The browser follows none of these, so no reply counts them.
+    if (status >= 300 && status < 400) operation.redirects++
     const isRefusal = status >= 400 && status < 500 && status !== 409
     const isSuccess = status < 207 && status !== 202 && headers['content-type'] !== 'text/html'
     if (!isRefusal && !isSuccess) this.appLeftDoubt(operation)

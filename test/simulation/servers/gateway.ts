@@ -1,5 +1,6 @@
 import type { Reply } from '../../../src/core/types.js'
 import { Gateway } from '../../../src/gateway/core/gateway.js'
+import { storeIdAt } from '../../../src/gateway/core/headers.js'
 import { DEFAULT_LIMITS } from '../../../src/gateway/core/ports.js'
 import type { GatewayStore } from '../../../src/gateway/core/store.js'
 import { findRoute, type WrappedRoute } from '../../../src/protocol/endpoint.js'
@@ -71,7 +72,7 @@ export class GatewayServer {
   serve(request: ServerRequest): Promise<Reply> {
     const process = this.#world.random.pick([...this.#processes])
     if (!process) return Promise.resolve(bare(502))
-    if (this.#stores > 1) this.check.reachedStore(request, process.store.id)
+    if (this.#stores > 1) this.check.reachedStore(request, storeIdAt('app.test', process.store.id))
     const { method, target, body } = request
     const headers = { ...request.headers, host: 'app.test', ...this.upstream.tag(request) }
     return new Promise((resolve) => {
