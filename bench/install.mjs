@@ -3,8 +3,6 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { root, run } from '../scripts/run.mjs'
 
-export { ensureDependencies as installProject } from '../scripts/install.mjs'
-
 export function installPeers() {
   const stampFile = join(root, 'bench', 'node_modules', '.holdpost-install')
   const stamp = createHash('sha256')

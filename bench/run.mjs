@@ -1,5 +1,5 @@
-import { installProject } from './install.mjs'
+import { ensureDependencies } from '../scripts/install.mjs'
 
-installProject()
+ensureDependencies()
 // Only now, because it imports what was just installed.
 await import('./main.mjs')

@@ -25,7 +25,7 @@ export function describeEnvironment() {
       Holdpost: project.version,
       Chromium: /\d+(\.\d+)+/.exec(outputOf(requireProgram('chromium'), '--version'))?.[0] ?? 'unknown',
       Node: process.versions.node,
-      'better-sqlite3': project.devDependencies['better-sqlite3'],
+      'better-sqlite3': readPackage('dev').devDependencies['better-sqlite3'],
       ...readPackage('bench').dependencies,
     },
   }

@@ -21,7 +21,7 @@ let folder: string
 let database: Sqlite.Database
 
 async function install(): Promise<void> {
-  const manifest = JSON.parse(await readFile(join(root, 'package.json'), 'utf8'))
+  const manifest = JSON.parse(await readFile(join(root, 'dev/package.json'), 'utf8'))
   const react = ['react', 'react-dom'].map((name) => `${name}@${manifest.devDependencies[name]}`)
   await writeFile(join(folder, 'package.json'), '{ "private": true, "type": "module" }')
   const flags = ['--no-audit', '--no-fund', '--prefer-offline', '--ignore-scripts', '--prefix', folder]
