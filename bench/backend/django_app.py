@@ -30,11 +30,12 @@ settings.configure(
 django.setup()
 
 from django.contrib.auth import login
+from django.contrib.auth.decorators import login_required
 from django.contrib.auth.models import User
 from django.core.management import call_command
 from django.core.wsgi import get_wsgi_application
 from django.db import connection, models
-from django.http import HttpResponse
+from django.http import HttpResponse, JsonResponse
 from django.urls import path, re_path
 from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.static import serve
@@ -76,12 +77,12 @@ def document(request, pk):
     return Response(serializer.data)
 
 
-@api_view(["POST"])
+@login_required
 def upload(request):
     digest = sha256()
-    while chunk := request.stream.read(2**16):
+    while chunk := request.read(2**16):
         digest.update(chunk)
-    return Response({"sha256": digest.hexdigest()}, status=201)
+    return JsonResponse({"sha256": digest.hexdigest()}, status=201)
 
 
 def add_job_write(number, job, content):
