@@ -25,5 +25,5 @@ function hasDependencies() {
 export function ensureDependencies() {
   if (hasDependencies()) return
   console.log('Installing dependencies. This takes a few minutes if SQLite has to be compiled.')
-  run('npm', ['ci', '--workspaces', '--include=dev', '--no-audit', '--no-fund'])
+  run('npm', ['ci', '--workspaces', '--include-workspace-root', '--include=dev', '--no-audit', '--no-fund'])
 }
