@@ -108,3 +108,28 @@ test('in a batch, an answer without a length is read whole', async () => {
   void nextStream(app).then((source) => source.end('two'))
   expect(await gateway.batch([{}])).toMatchObject([{ status: 200, body: 'one two' }])
 })
+
+test('a copy of a cut answer that is no event stream gets no-answer, and its Location what came', async () => {
+  const { app, gateway } = await rig()
+  const source = nextStream(app, { 'content-type': 'text/csv' })
+  const first = follow(await gateway.openWrite())
+  await until(() => first.text)
+  const early = follow(await gateway.openWrite())
+  await until(() => early.text)
+  ;(await source).destroy()
+  expect([await first.ending, await early.ending]).toEqual(['cut', 'cut'])
+  const copies = [await gateway.write(), ...(await gateway.batch([{ key: 'k' }]))]
+  expect(copies.map(gist)).toEqual(Array(2).fill('500 replayed no-answer'))
+  const reader = follow(await gateway.open('GET', first.message.headers.location as string))
+  expect([await reader.ending, reader.text]).toEqual(['cut', 'one '])
+  expect(app.writes).toHaveLength(1)
+})
+
+test('so does a copy of one whose gateway was killed', async () => {
+  const [app, program] = [await startApp(), await installProgram()]
+  const killed = await program.start(app.url)
+  void nextStream(app, { 'content-type': 'application/xml' })
+  follow(await killed.openWrite())
+  await killed.kill()
+  expect(gist(await (await program.start(app.url)).write())).toBe('500 replayed no-answer')
+})

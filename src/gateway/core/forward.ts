@@ -7,7 +7,7 @@ import { AppCall, PastLimit, pathOf } from './app-call.js'
 import { ANY_ORIGIN, type Attempt } from './attempt.js'
 import { isBatchTarget } from './batch-rules.js'
 import { headersFromApp, publicHost } from './headers.js'
-import { type AppResponse, type GatewaySettings, NotSent } from './ports.js'
+import { type AppResponse, type GatewaySettings, type HeaderMap, NotSent } from './ports.js'
 import { isRedirect } from './users.js'
 
 /** What the app said to a try. */
@@ -105,10 +105,11 @@ function listedTarget(
 function isStream({ status, headers }: AppResponse): boolean {
   const type = headers['content-type'] ?? ''
   if (status !== 200 && status !== 201) return false
-  return (
-    /^text\/event-stream/i.test(type) ||
-    !('content-length' in headers || isJsonType(type) || /html/i.test(type))
-  )
+  return isEventStream(headers) || !('content-length' in headers || isJsonType(type) || /html/i.test(type))
+}
+
+export function isEventStream(headers: HeaderMap): boolean {
+  return /^text\/event-stream/i.test(headers['content-type'] ?? '')
 }
 
 async function* readStream(call: AppCall, { body }: AppResponse): AsyncGenerator<Uint8Array> {

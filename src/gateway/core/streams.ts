@@ -42,9 +42,14 @@ export async function storeStream(
   )
 }
 
+/** Whether the try's answer is a stream that will never be whole. */
+export async function isCut({ store }: GatewaySettings, { stream, runner }: TryRecord): Promise<boolean> {
+  return stream === 'open' ? !runner || !(await store.isAlive(runner.process)) : stream === 'cut'
+}
+
 /** A stored stream from its start, and on as it grows. It throws where the stream was cut. */
 export async function* followStream(
-  { store }: GatewaySettings,
+  settings: GatewaySettings,
   ledger: Ledger,
   id: KeyId,
   number: number,
@@ -55,12 +60,12 @@ export async function* followStream(
     const changed = ledger.nextChange(id)
     const entry = findTry(await ledger.read(id), number)
     if (!entry) break
-    const chunks = index < entry.parts ? await store.readParts(id, number, index) : []
+    const chunks = index < entry.parts ? await settings.store.readParts(id, number, index) : []
     index += chunks.length
     yield* chunks
     if (entry.stream === 'ended' && index >= entry.parts) return
     if (entry.stream !== 'open' || isAbandoned) break
-    isAbandoned = !entry.runner || !(await store.isAlive(entry.runner.process))
+    isAbandoned = await isCut(settings, entry)
     if (!isAbandoned) await changed
   }
   throw new Error('The stream was cut.')

@@ -5,14 +5,14 @@ import { within } from '../../server/core/deadline.js'
 import { busy, problem } from '../../server/core/problems.js'
 import { pathOf } from './app-call.js'
 import type { Attempt, NamedTry } from './attempt.js'
-import { forward, type Heard, noAnswer } from './forward.js'
+import { forward, type Heard, isEventStream, noAnswer } from './forward.js'
 import { storeIdAt } from './headers.js'
 import type { Ledger } from './ledger.js'
 import type { GatewayAnswer, GatewaySettings } from './ports.js'
 import { FORGOTTEN, marked, outcomeUnknown, readResult, setResult } from './results.js'
 import { recordFor, refusalOfKey, runningTry, type Standing, standingOf } from './standing.js'
 import { findTry, type KeyId, type KeyRecord, type Step, type TryRecord } from './store.js'
-import { followStream, storeStream } from './streams.js'
+import { followStream, isCut, storeStream } from './streams.js'
 
 /** A try that this request had forwarded. Its answer may leave only through `Tries.keep`. */
 export interface Forwarded extends Heard {
@@ -59,7 +59,7 @@ export class Tries {
         case 'refused':
           return standing.answer
         case 'stored':
-          return this.replay(attempt.id, standing.entry, !attempt.isBatched)
+          return this.#answerCopy(attempt, standing.entry)
         case 'running':
           if (!(await this.#awaitTry(attempt.id, standing.entry, giveUpAt))) return keyRunning()
       }
@@ -119,6 +119,13 @@ export class Tries {
       const own = results.find(([number]) => number === named.number)?.[1]
       return { answer: standing.is === 'refused' ? standing.answer : (own as Answer), results }
     }
+  }
+
+  /** Only an event stream is of use in part. A client takes any other cut for the link's, and would ask for ever. */
+  async #answerCopy({ id, isBatched }: Attempt, entry: TryRecord): Promise<GatewayAnswer> {
+    const answer = await this.replay(id, entry, !isBatched)
+    if (isEventStream(answer.headers) || !(await isCut(this.#settings, entry))) return answer
+    return marked(noAnswer("The app's answer broke off, or passed a limit."), 'replayed')
   }
 
   async #close(named: NamedTry): Promise<{ record?: KeyRecord; refusal?: Answer }> {
