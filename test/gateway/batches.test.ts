@@ -3,7 +3,8 @@ import { buffer } from 'node:stream/consumers'
 import { gunzipSync, gzipSync } from 'node:zlib'
 import { expect, test } from 'vitest'
 import { GZIPPED_ENVELOPE } from '../../src/protocol/endpoint.js'
-import { gist, json, page, redirect, rig, type Write } from './rig.js'
+import { until } from '../support/until.js'
+import { gist, heldAnswer, json, page, redirect, rig, type Write } from './rig.js'
 
 test('a write is the same alone and in a batch', async () => {
   const { app, gateway } = await rig()
@@ -203,4 +204,16 @@ test('an envelope that is past a limit, or is none, is refused and forwards noth
   const reply = await gateway.post({ operations: [{ ...one.operations[0], headers: untried }] })
   expect(JSON.parse(reply.body).results.map(gist)).toEqual(['400 not-batchable'])
   expect(app.writes).toEqual([])
+})
+
+test('a gateway that is stopping ends a batch after the write that is at the app', async () => {
+  const { app, gateway } = await rig()
+  const held = heldAnswer()
+  app.next.push(held.script)
+  const results = gateway.batch([{}, {}, {}])
+  await until(() => app.writes.length === 1)
+  void gateway.close()
+  held.release()
+  expect((await results).map(gist)).toEqual(['201 first', null, null])
+  expect(app.writes).toHaveLength(1)
 })

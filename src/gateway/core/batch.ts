@@ -51,12 +51,12 @@ export class Batch {
 
   /** Never rejects. */
   async run(): Promise<(Answer | null)[]> {
-    const { now, limits } = this.#settings
+    const { now, limits, isClosing } = this.#settings
     const stopAt = now() + limits.batchMs
     for (const [index, { lane }] of this.#operations.entries()) {
       if (this.#endedLanes.has(lane)) continue
       await this.#serve(index)
-      if (this.#isStopped || now() >= stopAt || this.#answerBytes > limits.batchBytes) break
+      if (this.#isStopped || isClosing?.() || now() >= stopAt || this.#answerBytes > limits.batchBytes) break
     }
     await this.#keepHeld()
     return this.#answers

@@ -104,6 +104,8 @@ export interface GatewaySettings {
   /** Starts a timer and gives the function that stops it. */
   setTimer(callback: () => void, delayMs: number): () => void
   onEvent(event: GatewayEvent): void
+  /** True once the process has been told to stop. It may be killed within seconds, so a batch then ends early. */
+  isClosing?(): boolean
   routes: WrappedRoute[]
   endpoint: string
   /** A path on the app, or nothing for an app without accounts. */

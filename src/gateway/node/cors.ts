@@ -33,7 +33,7 @@ export class Cors {
   }
 
   /** Changes an answer's headers, whose names are in lower case. */
-  decorate(request: IncomingMessage, headers: OutgoingHttpHeaders): void {
+  decorate(request: IncomingMessage, status: number | undefined, headers: OutgoingHttpHeaders): void {
     if (this.#origins.length === 0) return
     const { vary } = headers
     if (!/(^|,)\s*(origin|\*)\s*(,|$)/i.test(String(vary))) headers.vary = vary ? `${vary}, Origin` : 'Origin'
@@ -42,7 +42,8 @@ export class Cors {
     // With credentials, `*` is no wildcard.
     const exposed = new Set([...Object.keys(headers), 'date'])
     exposed.delete('set-cookie')
-    headers['access-control-expose-headers'] = [...exposed].join(', ')
+    // A 304 has few headers, and its list would replace that of the answer in the browser's cache.
+    if (status !== 304) headers['access-control-expose-headers'] = [...exposed].join(', ')
     headers['access-control-allow-origin'] = request.headers.origin
     headers['access-control-allow-credentials'] = 'true'
   }

@@ -18,11 +18,11 @@ export class PassThrough {
     this.#onEvent = onEvent
     this.#proxy = createProxyServer({ target: address, agent })
     this.#proxy.on('open', (socket) => this.#noteEndless(socket))
-    this.#proxy.on('proxyRes', ({ headers }, request, response) => {
+    this.#proxy.on('proxyRes', ({ statusCode, headers }, request, response) => {
       // An app that closes each connection must not close the caller's, which is slow to open again.
       delete headers.connection
       delete headers['keep-alive']
-      cors.decorate(request as IncomingMessage, headers)
+      cors.decorate(request as IncomingMessage, statusCode, headers)
       if (request.method !== 'GET' || !headers['content-type']?.startsWith('text/event-stream')) return
       this.#noteEndless(response as ServerResponse)
       queueMicrotask(() => (response as ServerResponse).flushHeaders())
@@ -39,7 +39,7 @@ export class PassThrough {
       })
       if (response.headersSent) return void response.destroy()
       const headers: OutgoingHttpHeaders = { 'content-type': 'text/plain', 'cache-control': 'no-store' }
-      this.#cors.decorate(request, headers)
+      this.#cors.decorate(request, 502, headers)
       request.unpipe().resume()
       response.writeHead(502, headers).end('The app did not answer.\n')
     })

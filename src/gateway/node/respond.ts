@@ -13,7 +13,7 @@ export async function respond(
   if (cookies?.length) headers['set-cookie'] = cookies
   if (chunks) headers['x-accel-buffering'] = 'no'
   else if (hasBody(status)) headers['content-length'] = body.length
-  cors.decorate(request, headers)
+  cors.decorate(request, status, headers)
   // A browser reads no answer until it has sent its whole body.
   request.resume()
   response.writeHead(status, headers)

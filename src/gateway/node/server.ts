@@ -47,6 +47,7 @@ export async function startGateway(
 ): Promise<RunningGateway> {
   const store = await openStore(options.database)
   const app = new Upstream(options.upstream)
+  let isClosing = false
   const settings: GatewaySettings = {
     ...options,
     store,
@@ -55,11 +56,11 @@ export async function startGateway(
     now: Date.now,
     setTimer: setRealTimer,
     onEvent,
+    isClosing: () => isClosing,
   }
   const gateway = new Gateway(settings)
   const cors = new Cors(options.origins)
   const passThrough = new PassThrough(app, cors, onEvent)
-  let isClosing = false
 
   async function handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const { method = 'GET', url: target = '/' } = request
@@ -131,8 +132,13 @@ export async function startGateway(
   }
 }
 
+/** A page that sends a token gets no further than its preflight. Other methods name their own origin too. */
 function isReadFromAnotherOrigin(method: string, headers: HeaderMap): boolean {
-  return method === 'GET' && !!headers.origin && !headers.origin.endsWith(`//${publicHost(headers)}`)
+  return (
+    ['GET', 'OPTIONS'].includes(method) &&
+    !!headers.origin &&
+    !headers.origin.endsWith(`//${publicHost(headers)}`)
+  )
 }
 
 /** Java and curl offer HTTP/2 on ordinary requests. Node has let go of the socket, so it reads the request anew. */
