@@ -15,6 +15,8 @@ import { EVERY_KEY } from './keys.js'
 const BEING_DELETED = { key: 'meta', isBeingDeleted: 1n }
 // An older tab may commit at every keystroke.
 const LOOK_AGAIN_MS = 1000
+// A deletion that a frozen tab holds up blocks every opening. That database is empty.
+const FIRST_LOOK_MS = 2000
 
 /** In words, if there is any. Keys are enough for this, and need no secret. */
 async function unsentWorkIn(tx: StoreTransaction): Promise<string | undefined> {
@@ -27,6 +29,11 @@ async function unsentWorkIn(tx: StoreTransaction): Promise<string | undefined> {
   return changes || drafts.length ? `${changes} unsent changes and ${drafts.length} drafts` : undefined
 }
 
+/** The records that have writes in the queue. */
+async function queuedIdsIn(tx: StoreTransaction): Promise<Set<string>> {
+  return new Set((await tx.keys('lanes', EVERY_KEY)) as string[])
+}
+
 /** Names the plain database's unsent work in `status.problem`, and deletes that database once it holds none. */
 export class PlainDatabase {
   readonly #ports: Ports
@@ -35,6 +42,7 @@ export class PlainDatabase {
   readonly #closing: AbortSignal
   #looking = Promise.resolve()
   #stopTimer?: () => void
+  #queuedIds?: Promise<Set<string>>
 
   constructor(ports: Ports, { name, user }: Settings, notifier: Notifier, closing: AbortSignal) {
     this.#ports = ports
@@ -42,6 +50,16 @@ export class PlainDatabase {
     this.#notifier = notifier
     this.#closing = closing
     closing.addEventListener('abort', () => this.#stopTimer?.())
+  }
+
+  /** The records with writes here, as of the last look. Those are older, and would overwrite what went before them. */
+  queuedIds(): Promise<Set<string>> {
+    this.#queuedIds ??= new Promise((resolve) => {
+      const giveUp = (): void => resolve(new Set())
+      const stopTimer = this.#ports.clock.after(FIRST_LOOK_MS, giveUp)
+      this.#readQueuedIds().then(resolve, giveUp).finally(stopTimer)
+    })
+    return this.#queuedIds
   }
 
   /** After a failure, the next opening looks again. */
@@ -60,20 +78,37 @@ export class PlainDatabase {
     )
   }
 
+  async #readQueuedIds(): Promise<Set<string>> {
+    if (!(await this.#ports.hasStore?.(this.#name))) return new Set()
+    const store = this.#ports.openStore(this.#name, ignore)
+    return store.transact('readonly', queuedIdsIn).finally(() => store.close())
+  }
+
+  async #note(queuedIds: Set<string>, unsent?: string): Promise<void> {
+    const before = await this.queuedIds()
+    this.#queuedIds = Promise.resolve(queuedIds)
+    const waiting = queuedIds.size ? '. Later writes to the same records wait for them' : ''
+    this.#notifier.report(
+      'plain',
+      unsent &&
+        `${unsent} are left from before this app encrypted its outbox${waiting}. To send or delete them, open it once more without the encryption option`,
+    )
+    if ([...before].some((entityId) => !queuedIds.has(entityId))) this.#notifier.refresh()
+  }
+
   async #look(): Promise<void> {
-    const notifier = this.#notifier
-    if (this.#closing.aborted || !(await this.#ports.hasStore?.(this.#name))) return notifier.report('plain')
+    if (this.#closing.aborted) return
+    if (!(await this.#ports.hasStore?.(this.#name))) return this.#note(new Set())
     let isLost = false
     const store = this.#ports.openStore(this.#name, () => {
       isLost = true
     })
     try {
-      const { unsent, isInUse } = await store.transact('readwrite', (tx) => this.#emptyUnlessInUse(tx))
-      notifier.report(
-        'plain',
-        unsent &&
-          `${unsent} are left from before this app encrypted its outbox. To send or delete them, open it once more without the encryption option`,
-      )
+      const { queuedIds, unsent, isInUse } = await store.transact('readwrite', async (tx) => ({
+        queuedIds: await queuedIdsIn(tx),
+        ...(await this.#emptyUnlessInUse(tx)),
+      }))
+      await this.#note(queuedIds, unsent)
       // Another tab may have deleted it first, and an older tab made it again.
       if (!isInUse && !isLost) {
         this.#ports.host.notes?.set(this.#name, undefined)

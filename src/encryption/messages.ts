@@ -13,7 +13,11 @@ function forBothKinds({ user, opened, activeUserStored, signedOut, blocked }: Me
   return { user, opened, activeUserStored, signedOut, blocked }
 }
 
-export function encryptedHost(host: Host, onPlainMessage: (message: Message) => void): Host {
+export function encryptedHost(
+  host: Host,
+  isUnlocked: () => boolean,
+  onPlainMessage: (message: Message) => void,
+): Host {
   const { notes } = host
   return {
     join: (instanceId, listener) =>
@@ -22,7 +26,9 @@ export function encryptedHost(host: Host, onPlainMessage: (message: Message) => 
         message(given) {
           const envelope = given as Envelope
           if (!envelope.encrypted) onPlainMessage(envelope)
-          listener.message(envelope.encrypted ?? forBothKinds(envelope))
+          const message = envelope.encrypted ?? forBothKinds(envelope)
+          // Commits hold receipts, and would make `status` ready behind the prompt for the secret.
+          listener.message(isUnlocked() ? message : { ...message, commit: undefined })
         },
       }),
     post: (message, isRoutine) =>

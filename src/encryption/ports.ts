@@ -6,6 +6,7 @@ import type { Settings } from '../outbox/settings.js'
 import { Database } from '../outbox/store/database.js'
 import { databaseName, encryptedName } from '../outbox/store/users.js'
 import { PlainDatabase, warnOfEncryptedWorkWithoutUser } from './earlier-databases.js'
+import { withHeldLanes } from './held-lanes.js'
 import { encryptedHost } from './messages.js'
 import { EncryptedStore, type SecretSource } from './store.js'
 
@@ -47,11 +48,15 @@ export function encryptedPorts(
       notifier.refresh()
     })
     encryptedStores.set(ports, opened)
-    return opened
+    return withHeldLanes(opened, () => earlier.queuedIds())
   }
-  const host = encryptedHost(plain.host, (message) => {
-    if (isUnlocked && message.user === user && (message.commit || message.destroyed)) earlier.lookSoon()
-  })
+  const host = encryptedHost(
+    plain.host,
+    () => isUnlocked,
+    (message) => {
+      if (isUnlocked && message.user === user && (message.commit || message.destroyed)) earlier.lookSoon()
+    },
+  )
   // Firefox keeps the reply to a POST in its disk cache.
   const transport: Ports['transport'] = (request, signal) =>
     plain.transport({ ...request, cache: 'no-store' }, signal)

@@ -85,7 +85,10 @@ export async function storedKey(raw: StoreTransaction): Promise<KeyRecord | unde
   if (!row && !totals) return
   const record = (row?.value ?? {}) as KeyRecord
   if (record.format > FORMAT)
-    throw new HoldpostError('outdated', 'A newer Holdpost has taken this outbox over. Reload the page')
+    throw new HoldpostError(
+      'outdated',
+      'A newer Holdpost has taken this outbox over. Reload the page, or update the program',
+    )
   if (isWhole(record)) return record
   throw new HoldpostError(
     'storage_failed',

@@ -124,7 +124,10 @@ export function decode([json, ...attachments]: Bytes[]): unknown {
       case 'file':
         return note(new File([bufferAt(first)], name, { type: second, lastModified }))
       default:
-        throw new HoldpostError('outdated', 'A newer Holdpost has taken this outbox over. Reload the page')
+        throw new HoldpostError(
+          'outdated',
+          'A newer Holdpost has taken this outbox over. Reload the page, or update the program',
+        )
     }
   }
 

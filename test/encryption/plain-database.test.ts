@@ -44,6 +44,31 @@ test('the plain database goes once its last write is sent and its last draft dis
   expect([rig.sent(), outbox.status.problem]).toEqual([['/old'], undefined])
 })
 
+test.each([
+  ['offline', false],
+  ['online', true],
+])(
+  'a write stays behind its record’s writes in the plain database, %s, and others go',
+  async (_, isOnline) => {
+    const rig = encryptedRig()
+    const put = (outbox, entityId, url) => outbox.submit({ entityId, method: 'PUT', url, body: {} })
+    rig.tabs.setOnline(false)
+    const before = rig.openPlain().outbox
+    await put(before, 'a', '/a/older')
+    await before.close()
+    rig.tabs.setOnline(isOnline)
+    const { outbox } = rig.open()
+    await Promise.all([put(outbox, 'a', '/a/newer'), put(outbox, 'b', '/b')])
+    rig.tabs.setOnline(true)
+    await rig.eventually(() => expect(rig.sent()).toContain('/b'))
+    await rig.elapse(60_000)
+    expect(rig.sent()).toEqual(['/b'])
+    expect(outbox.status.problem).toContain('Later writes to the same records wait')
+    rig.openPlain()
+    await rig.eventually(() => expect(rig.sent()).toEqual(['/b', '/a/older', '/a/newer']))
+  },
+)
+
 test('one that holds only receipts goes at the opening, but not under a wrong secret', async () => {
   const rig = encryptedRig()
   await rig

@@ -269,3 +269,19 @@ describe('changeSecret', () => {
     await expect(refusal).rejects.toMatchObject(failure('invalid_input', 'no encryption option'))
   })
 })
+
+test('a tab that waits for the secret hears nothing of another’s work', async () => {
+  const rig = encryptedRig()
+  const open = rig.open()
+  const secret = later()
+  const { outbox: locked } = rig.openWith(() => secret.promise)
+  const heard = []
+  locked.subscribe(({ receipts }) => heard.push(...receipts))
+  const operationId = await open.send('POST', '/a')
+  await open.outbox.settled(operationId)
+  await rig.elapse(1000)
+  expect([locked.status.ready, heard]).toEqual([false, []])
+  secret.give(KEY)
+  expect(await locked.settled(operationId)).toMatchObject({ outcome: 'committed' })
+  expect(locked.status.ready).toBe(true)
+})
