@@ -10,7 +10,7 @@ const cutShort =
   (response) =>
     response.writeHead(200, { 'content-type': type }).write('a,b\n', () => response.destroy())
 
-describe.each(Object.entries(engines))('a page on another origin, in %s', (_, launch) => {
+describe.each(Object.entries(engines))('a page on another origin, in %s', (engine, launch) => {
   const browser = shareBrowser(launch)
 
   async function start({ isListed = true } = {}) {
@@ -60,6 +60,18 @@ describe.each(Object.entries(engines))('a page on another origin, in %s', (_, la
       expect(gateway.events).toContainEqual(expect.objectContaining({ batched, result: 'first' }))
   })
 
+  test('without --origin nothing is sent, and the log names the flag', async () => {
+    const { app, gateway, post, origin } = await start({ isListed: false })
+    await post('/api/jobs/')
+    expect(await until(gateway.warnings)).toContain(
+      `${origin} asked for the endpoint. If it is yours, list it with --origin.`,
+    )
+    expect(app.writes).toEqual([])
+  })
+
+  // WebKitGTK takes a connection that closes between chunks for the body's end, and has no cache when driven.
+  if (engine === 'WebKitGTK') return
+
   test('a table whose download breaks off ends in a review, and is not asked for without end', async () => {
     const { app, tab, post } = await start()
     app.write = cutShort('text/csv')
@@ -83,14 +95,5 @@ describe.each(Object.entries(engines))('a page on another origin, in %s', (_, la
       }, `${gateway.url}/api/jobs/`)
     expect([await total(), await total()]).toEqual(['7', '7'])
     expect(app.reads.at(-1)?.headers['if-none-match']).toBe('"1"')
-  })
-
-  test('without --origin nothing is sent, and the log names the flag', async () => {
-    const { app, gateway, post, origin } = await start({ isListed: false })
-    await post('/api/jobs/')
-    expect(await until(gateway.warnings)).toContain(
-      `${origin} asked for the endpoint. If it is yours, list it with --origin.`,
-    )
-    expect(app.writes).toEqual([])
   })
 })
