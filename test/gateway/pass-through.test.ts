@@ -12,6 +12,14 @@ test('trap: a write that names no try passes through each time, as to a plain se
   expect(app.reads).toEqual([])
 })
 
+test('a write that misses a route only by its last slash is named in the log', async () => {
+  const { gateway } = await rig()
+  for (const path of ['/other', '/api/jobs/']) await gateway.send('POST', path, {}, '{}')
+  expect(gateway.warnings()).toBe('')
+  await gateway.send('POST', '/api/jobs', {}, '{}')
+  expect(gateway.warnings()).toContain('"POST /api/jobs/" by its last slash')
+})
+
 test("the app sees the caller's Host, and what a front proxy said in place of the gateway's own view", async () => {
   const { app, gateway } = await rig()
   const behindProxy = { host: 'a.test', 'x-forwarded-proto': 'https' }

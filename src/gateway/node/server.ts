@@ -1,6 +1,7 @@
 import { once } from 'node:events'
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http'
 import type { AddressInfo, Socket } from 'node:net'
+import { findRoute, type WrappedRoute } from '../../protocol/endpoint.js'
 import { TRY } from '../../protocol/tries.js'
 import { type Answer, jsonAnswer } from '../../server/core/answer.js'
 import { within } from '../../server/core/deadline.js'
@@ -73,6 +74,11 @@ export async function startGateway(
     if (preflight) return void response.writeHead(204, preflight).end()
     const headers = flatten(request.headers)
     if (!gateway.takes({ target, headers })) {
+      const missed = routeMissedBySlash(settings.routes, method, pathOf(target))
+      if (missed) {
+        const message = `A write differs from the route "${method} ${missed.path}" by its last slash, so it is not protected. Make the two agree.`
+        onEvent({ type: 'warning', message })
+      }
       if (pathOf(target) !== `${options.endpoint}/health`) return passThrough.request(request, response)
       return respond(request, response, await health(settings), cors)
     }
@@ -189,4 +195,9 @@ async function listen(server: Server, { host, port }: GatewayOptions): Promise<v
         : `Check --host and --port. ${message}`
     throw new Error(`Cannot listen on ${host}:${port}. ${fix}`)
   }
+}
+
+function routeMissedBySlash(routes: WrappedRoute[], method: string, path: string): WrappedRoute | undefined {
+  const twin = path.endsWith('/') ? path.slice(0, -1) : `${path}/`
+  return findRoute(routes, method, path) ? undefined : findRoute(routes, method, twin)
 }
