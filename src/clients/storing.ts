@@ -5,7 +5,7 @@ import type { Outbox } from '../outbox/api.js'
 import { addDialect, extensionOf } from '../outbox/extension.js'
 import type { Awaitable, WriteOptions } from '../outbox/options.js'
 
-export type Fetch = (input: RequestInfo | URL, init?: RequestInit) => Promise<Response>
+export type Fetch = (input: Request | URL | string, init?: RequestInit) => Promise<Response>
 
 /** How one call of a client is delivered. */
 export interface CallOptions

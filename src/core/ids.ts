@@ -102,9 +102,9 @@ function superjsonPathsIn(text: string): string {
 }
 
 /** Cuts a multipart body around the fields whose whole value is a local id, or a GraphQL request. Files are left alone. */
-export function mapMultipart(body: ArrayBuffer, lookup: IdLookup): BlobPart[] {
+export function mapMultipart(body: ArrayBuffer, lookup: IdLookup): (string | Uint8Array<ArrayBuffer>)[] {
   const bytes = new Uint8Array(body)
-  const parts: BlobPart[] = []
+  const parts: ReturnType<typeof mapMultipart> = []
   let taken = 0
   for (const { name, value, start, end, isWhole } of multipartFields(body)) {
     const isGraphQl = name === 'operations'

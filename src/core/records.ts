@@ -123,7 +123,7 @@ export interface OperationRecord extends Labels {
   headers: Record<string, string>
   /** Headers that may be credentials, and that the `headers` option gives again. */
   omittedHeaders?: string[]
-  credentials?: RequestCredentials
+  credentials?: RequestInit['credentials']
   /** It came through `outbox.fetch`: from a plain HTML form, and from this page, if a worker took it. */
   hasCaller?: boolean
   isForm?: boolean

@@ -105,7 +105,7 @@ function warningOf(outbox: Outbox, outcome: string): string | undefined {
   const subject = `The outbox '${settings.name}'`
   if (!ready) return problem && `${subject} could not open. ${problem}`
   const unsent = pending + sending + needsReview
-  if (!unsent) return
+  if (!unsent) return problem && `${subject} needs attention. ${problem}`
   const reasons = [
     needsReview && `${needsReview} in review`,
     paused && 'it is paused',

@@ -4,7 +4,7 @@ import type { RequestEdit, WriteOptions } from './options.js'
 export interface WriteRequest extends WriteOptions {
   method: string
   url: string | URL
-  headers?: HeadersInit
+  headers?: RequestInit['headers']
 }
 
 export interface Submission extends WriteRequest {
@@ -106,7 +106,7 @@ export interface Outbox {
   /** The server's data with the operations that it lacks. */
   view<Value>(entityId: string, serverData: Value | undefined, read?: ReadInfo): Promise<View<Value>>
   /** Stands in for `fetch`. A queued write answers 202 with a `Holdpost-Queued: <operationId>` header. */
-  fetch(input: RequestInfo | URL, init?: RequestInit): Promise<Response>
+  fetch(input: Request | URL | string, init?: RequestInit): Promise<Response>
   newId(): string
   /** The server's id for a local id, once its creator has committed. */
   serverId(localId: string): Promise<string | number | undefined>

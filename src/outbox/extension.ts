@@ -38,7 +38,7 @@ export interface OutboxExtension {
   /** Resolves once no streamed reply is being read here. */
   streamsEnded(): Promise<void>
   /** `outbox.fetch`, whatever the app's `covers` says. An abort ends the wait, and leaves the write queued. */
-  fetch(input: RequestInfo | URL, init: RequestInit | undefined, coverage: Coverage): Promise<Response>
+  fetch(input: Request | URL | string, init: RequestInit | undefined, coverage: Coverage): Promise<Response>
   /** Reads the store once all earlier submissions are in it. */
   read<Result>(work: Work<Result>): Promise<Result>
   /** Stores what can be had again, and so never takes the room of a write. */

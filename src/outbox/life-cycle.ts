@@ -118,7 +118,8 @@ export function createLifeCycle(
     if (link === 'offline') guard.doubt(link)
     if (link === 'online') guard.noteOnline()
     if (message.opened || message.resumed || message.activeUserStored || (link && !commit)) runner.wake()
-    if (!commit) return
+    // Until a database's first write, each tab makes up an id for it.
+    if (!commit?.version) return
     notifier.hear(commit)
     runner.hear(commit)
   }

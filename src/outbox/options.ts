@@ -127,7 +127,7 @@ export interface OutboxOptions {
   /** Sends the key without quotes, for servers that check it as a UUID. */
   bareKey?: boolean
   /** Asked before each attempt and never stored. */
-  headers?: (context: { user: string | undefined }) => Awaitable<HeadersInit>
+  headers?: (context: { user: string | undefined }) => Awaitable<NonNullable<RequestInit['headers']>>
   /** Headers that look like credentials and are none, so that they may be stored. */
   storeHeaders?: string[]
   /** Who is signed in now. Asked before each attempt. */
@@ -135,7 +135,7 @@ export interface OutboxOptions {
   /** Origins, beside the page's and the endpoint's, that may get credentials. */
   origins?: string[]
   /** As in `fetch`, for those origins. */
-  credentials?: RequestCredentials
+  credentials?: RequestInit['credentials']
   /** A URL that answers HEAD when the server is up. */
   probe?: string
   /** Lets every POST and PATCH go again after a lost reply: at least once, and perhaps twice. */

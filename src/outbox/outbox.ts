@@ -40,7 +40,7 @@ import { type PortWrapper, partsOf } from './parts.js'
 import type { HostListener, Ports } from './ports.js'
 
 const BLOCKED =
-  'The storage is waiting for another tab, perhaps a frozen one with an older version. Show or close the other tabs'
+  'The storage is waiting for another tab or process, perhaps a frozen one. Show or close the others'
 
 const DEAF: HostListener = { message: ignore, joined: ignore, hint: ignore, persistent: ignore }
 
@@ -128,7 +128,7 @@ export function openOutbox(options: OutboxOptions, ports: Ports, role?: 'followe
   lifeCycle.destroyed.listen(() => {
     database.abandon()
     forgetWork()
-    notifier.report('destroyed', "This user's outbox was destroyed in another tab, and is closed")
+    notifier.report('destroyed', "This user's outbox was destroyed elsewhere, and is closed")
     void close()
   })
   // After a released tab's failed opening, Firefox holds up all later ones until a connection closes.

@@ -26,7 +26,7 @@ export interface HttpRequest {
   gzip?: boolean
   /** Set when the request carries credentials, which no redirect may take to another origin. */
   confidential?: boolean
-  credentials?: RequestCredentials
+  credentials?: RequestInit['credentials']
   referrer?: string
   /** For a write: whether a success is given as it comes, if it is an event stream or of any type. */
   streams?: 'events' | 'any'

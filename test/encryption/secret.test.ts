@@ -162,7 +162,7 @@ describe('destroy()', () => {
     await others[0].outbox.list()
     await rig.openWith(newKey).outbox.destroy()
     for (const { outbox } of others)
-      await rig.eventually(() => expect(outbox.status.problem).toContain('destroyed in another tab'))
+      await rig.eventually(() => expect(outbox.status.problem).toContain('destroyed elsewhere'))
     expect(rig.rows('extras')).toEqual([])
   })
 })

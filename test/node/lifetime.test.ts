@@ -87,6 +87,18 @@ test.each([
   expect(await open().list()).toHaveLength(2)
 })
 
+test('a process that ends with work left in another database says so', async () => {
+  const { place, open } = await startRig()
+  const earlier = open()
+  await earlier.draft('note/1').set('typed')
+  await earlier.close()
+  const script = await startScript({ ...place, user: 'ann', endpoint: '/holdpost' }, '')
+  expect(await script.ended).toBe(0)
+  expect(script.stderr).toContain(
+    "The outbox 'kiosk' needs attention. 0 unsent changes and 1 drafts are left",
+  )
+})
+
 test.each([
   ['settled', 'outbox.settled(operationId).then(({ outcome }) => say(outcome))', 'discarded'],
   [

@@ -74,7 +74,7 @@ const PROBLEMS = {
     'The record of the encryption key',
   ],
   "'browser'": ['This browser is too old'],
-  "'lost'": ['The browser has cleared the storage'],
+  "'lost'": ['The storage was cleared'],
   "'no user'": ['… drafts are left'],
   "'unnamed'": ['… drafts are left'],
   "'plain'": ['… are left from before this app encrypted'],

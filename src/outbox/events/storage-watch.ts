@@ -19,10 +19,7 @@ export function watchForLostStorage(
     if (commit !== notifier.latest) return
     const { clientId, counts } = commit
     if (holder && holder !== clientId)
-      notifier.report(
-        'lost',
-        'The browser has cleared the storage, and the unsent changes that it held are lost',
-      )
+      notifier.report('lost', 'The storage was cleared, and the unsent changes that it held are lost')
     const next = counts.queued ? clientId : undefined
     if (next !== holder) notes?.set(databaseName, next)
     holder = next

@@ -25,7 +25,7 @@ export interface Call {
   isForm?: true
 }
 
-export function callOf(request: Request, input: RequestInfo | URL, init?: RequestInit): Call {
+export function callOf(request: Request, input: Request | URL | string, init?: RequestInit): Call {
   const call: Call = { request }
   if (input instanceof Request) {
     if (input.referrer.startsWith('http')) call.referrer = input.referrer

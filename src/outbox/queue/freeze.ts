@@ -15,7 +15,7 @@ export type Frozen = Omit<OperationRecord, 'operationId' | 'createdAt' | 'edited
 /** A frozen request whose body may not be read yet. */
 export interface Captured {
   operation: Omit<Frozen, 'size' | 'payloadHash'>
-  body?: string | Blob | Body
+  body?: string | Blob | Request | Response
   /** Sees the request once its body is read, and throws to keep it from being stored. */
   inspect?(frozen: Frozen): void
 }
@@ -181,7 +181,7 @@ export async function freeze(
   }
 }
 
-async function readBytes(source: Blob | Body): Promise<ArrayBuffer> {
+async function readBytes(source: Blob | Request | Response): Promise<ArrayBuffer> {
   try {
     return await source.arrayBuffer()
   } catch (error) {

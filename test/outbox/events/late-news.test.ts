@@ -101,3 +101,12 @@ test('a receipt with no answer, as of a cancel, does not tell other tabs that th
   await rig.elapse()
   expect(idle.outbox.status.link).toBe('offline')
 })
+
+test('late news from a tab that saw the database still empty is not taken for lost storage', async () => {
+  const { outbox, hear, held } = await listening()
+  for (const message of held) hear(message)
+  const { commit } = held[0]
+  const counts = { ...commit.counts, queued: 0 }
+  hear({ commit: { ...commit, clientId: 'never stored', version: 0, changed: false, counts } })
+  expect(outbox.status).toMatchObject({ pending: 2, problem: undefined })
+})

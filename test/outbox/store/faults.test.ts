@@ -204,7 +204,7 @@ describe('cleared storage', () => {
       if (state === 'closed') await first.outbox.close()
       await first.outbox.destroy()
       await rig.elapse()
-      expect(second.outbox.status.problem).toContain('destroyed in another tab')
+      expect(second.outbox.status.problem).toContain('destroyed elsewhere')
       await expect(second.send('PUT', '/a', 1)).rejects.toMatchObject({ code: 'closed' })
       const { outbox } = rig.open()
       await rig.elapse()
