@@ -7,7 +7,6 @@ import type { Attempt, Guarantee, Hold, OperationRecord, Try } from './records.j
 import { hasStrikesLeft } from './retry.js'
 import { CANCEL_UNCONFIRMED, heldBack, UNREADABLE } from './reviews.js'
 import { showsLapse } from './session.js'
-import { awaitsResult, tryToSend } from './tries.js'
 import type { Review, ReviewCause } from './types.js'
 import { mayRepeat } from './verdict.js'
 
@@ -127,17 +126,18 @@ export function readinessOf(
   | 'probe' {
   const { listed, finding, lacksManifest } = route
   // A gateway still gives a try's result once its route is off the list. An upload has no single request to try.
-  const store = (listed || awaitsResult(attempt)) && !operation.file && route.store
+  const store = (listed || attempt.try?.store) && !operation.file && route.store
   const ofApp: Guarantee = listed && !route.store ? 'holdpost' : route.honoursKey ? 'key' : 'plain'
   const offered = store ? 'gateway' : ofApp
   // A try's result will end its doubt. Any other doubt is covered only by the guarantee that it arose under.
-  const isInDoubt = attempt.inDoubt && !(store && awaitsResult(attempt))
+  const isInDoubt = attempt.inDoubt && !(store && attempt.guarantee === 'gateway')
   const appGuarantee = isInDoubt && attempt.guarantee !== ofApp ? 'plain' : ofApp
   const guarantee = isInDoubt ? appGuarantee : offered
   const repeats = mayRepeat({ ...operation, server: appGuarantee })
   const mustVerify = isInDoubt && (!repeats || attempt.owesRead)
   const purpose = attempt.task ? 'poll' : attempt.cancel ? 'cancel' : mustVerify ? 'verify' : 'send'
-  const sent = store && (purpose === 'send' || purpose === 'cancel') ? tryToSend(attempt, store) : undefined
+  const sent =
+    store && (purpose === 'send' || purpose === 'cancel') ? { number: 1, store, ...attempt.try } : undefined
   const unsafe = purpose === 'send' && !repeats && !attempt.inDoubt
 
   // Until the manifest has come, nothing is known to be unsafe.

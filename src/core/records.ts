@@ -179,9 +179,10 @@ export type Effect = 'replace' | 'create' | 'patch' | 'delete' | { mutation: str
 /** What protects an operation from a second effect. */
 export type Guarantee = 'holdpost' | 'gateway' | 'key' | 'plain'
 
-/** One forwarding by a gateway, and the id of that gateway's store. */
+/** One forwarding by a gateway. */
 export interface Try {
-  store: string
+  /** The id of the store that it has been sent to. No other knows its result. */
+  store?: string
   number: number
 }
 

@@ -10,16 +10,6 @@ import type { Answer } from './answer.js'
 import type { Attempt, Guarantee, Try } from './records.js'
 import type { Reply } from './types.js'
 
-/** True when nothing is in doubt but a try whose result the gateway can still give. */
-export function awaitsResult({ inDoubt, guarantee }: Attempt): boolean {
-  return !!inDoubt && guarantee === 'gateway'
-}
-
-/** A try that may have been forwarded names the store that it first went to, since no other knows its result. */
-export function tryToSend(attempt: Attempt, store: string): Try {
-  return { number: 1, ...attempt.try, ...(!awaitsResult(attempt) && { store }) } as Try
-}
-
 export function isResult({ headers }: Reply): boolean {
   return RESULT in headers
 }
@@ -43,7 +33,7 @@ export function needsNextTry(answer: Answer, result: ResultMark, { number }: Try
 
 /** Ends the try and its doubt. Where its result leaves a doubt, only the app's own guarantee covers that. */
 export function endTry(attempt: Attempt, sent: Try, appGuarantee: Guarantee, leavesDoubt: unknown): void {
-  attempt.try = { ...sent, number: sent.number + 1 }
+  attempt.try = { number: sent.number + 1 }
   if (attempt.guarantee !== 'gateway') return
   attempt.inDoubt = !!leavesDoubt
   attempt.doubt = undefined

@@ -62,9 +62,9 @@ export const GATEWAY_BUGS = {
   'name-the-newest-store': {
     scenario: withFaults({ 'lost reply': 0.5, 'store replaced': 0.2 }, POSTS),
     check: 'once',
-    file: 'src/core/tries.ts',
-    find: '!awaitsResult(attempt) && { store }',
-    replace: '{ store }',
+    file: 'src/core/readiness.ts',
+    find: '{ number: 1, store, ...attempt.try }',
+    replace: '{ number: 1, ...attempt.try, store }',
   },
   'the-gateway-covers-any-doubt': {
     scenario: withFaults({ 'handler throws after its commit': 0.3 }, { ...POSTS, confirms: true }),

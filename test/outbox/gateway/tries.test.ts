@@ -37,6 +37,16 @@ describe('only a result raises the try', () => {
     expect((await outbox.list())[0].review).toMatchObject({ reason: 'rejected', inDoubt: false })
   })
 
+  test('a front proxy’s refusal says nothing of a try that has left before', async () => {
+    const { world, send, elapse, fate } = gatewayRig()
+    world.link = [runsThenSays(429), says(400), says(400)]
+    const again = await send('POST', '/jobs', 1)
+    await elapse()
+    const first = await send('POST', '/jobs', 2, { entityId: 'other' })
+    await elapse()
+    expect([await fate(again), await fate(first)]).toEqual(['outcome_unknown', 'rejected'])
+  })
+
   test('an app that is down holds the write, which then runs once', async () => {
     const { world, send, elapse, fate, effects } = gatewayRig()
     world.link = [
@@ -258,6 +268,15 @@ describe('a gateway that has changed', () => {
       'committed',
       2,
     ])
+  })
+
+  test('a try stays with its store, though the only answer that came said "not now"', async () => {
+    const rig = gatewayRig()
+    const copyRuns = thenRestart(rig, { database: new MemoryGatewayDatabase('other') })
+    rig.world.link = [(pass) => copyRuns(pass).catch(says(429))]
+    const id = await rig.send('POST', '/jobs', 1)
+    await rig.elapse()
+    expect([await rig.fate(id), rig.effects.length]).toEqual(['outcome_unknown', 1])
   })
 
   test('a route that has left the list still gives its try’s result', async () => {

@@ -65,7 +65,8 @@ export async function judge(sending: Sending, heard: Heard): Promise<Verdict> {
 function factsOf({ courier, item, flight }: Sending, { answer, reply, result }: Heard): Facts {
   const { operation, attempt } = item
   const isOnlyTry = item.guarantee === 'gateway'
-  const inDoubt = !!attempt.inDoubt && !(isOnlyTry && result)
+  // Only a result speaks for a try that has left before: the browser may have repeated it unasked.
+  const inDoubt = isOnlyTry ? !result && !item.isFirst : !!attempt.inDoubt
   return {
     answer,
     server: isOnlyTry && !result ? 'holdpost' : item.appGuarantee,
