@@ -40,10 +40,11 @@ const PROBLEMS: Record<ProblemName | GatewayProblemName, Answer> = {
   cancelled: 'cancelled',
   'outcome-unknown': 'forgotten',
   'wrong-user': 'wrong_user',
-  'not-batchable': 'not_batchable',
   busy: 'later',
   'signed-out': 'unauthenticated',
-  'unlisted-route': 'later',
+  // Neither is a failure: the write only has to go another way.
+  'unlisted-route': 'not_batchable',
+  'not-batchable': 'not_batchable',
   'no-answer': 'no_reply',
 }
 

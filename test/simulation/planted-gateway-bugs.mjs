@@ -55,9 +55,9 @@ export const GATEWAY_BUGS = {
   'a-new-try-each-time': {
     scenario: withFaults({ 'lost reply': 0.3 }, POSTS),
     check: 'once',
-    file: 'src/core/tries.ts',
-    find: 'number: 1, ...attempt.try,',
-    replace: '...attempt.try, number: (attempt.try?.number ?? 0) + 1,',
+    file: 'src/core/readiness.ts',
+    find: 'number: 1, store, ...attempt.try',
+    replace: 'store, ...attempt.try, number: (attempt.try?.number ?? 0) + 1,',
   },
   'name-the-newest-store': {
     scenario: withFaults({ 'lost reply': 0.5, 'store replaced': 0.2 }, POSTS),
@@ -76,8 +76,8 @@ export const GATEWAY_BUGS = {
   'ask-after-a-lost-try': {
     scenario: withFaults({ 'lost reply': 0.3 }, POSTS),
     check: 'link',
-    file: 'src/core/tries.ts',
-    find: "!!inDoubt && guarantee === 'gateway'",
+    file: 'src/core/readiness.ts',
+    find: "store && attempt.guarantee === 'gateway'",
     replace: 'false',
   },
 }

@@ -305,6 +305,14 @@ describe('a gateway that has changed', () => {
     expect([await fate(id), world.tries]).toEqual(['committed', [1, 2, 1]])
   })
 
+  test('a backlog of such tries sets no slower pace', async () => {
+    const rig = gatewayRig()
+    rig.world.link = [() => thenRestart(rig, { routes: [] })(() => {})]
+    await rig.backlog(30)
+    await rig.elapse(10_000)
+    expect(rig.effects.length).toBe(30)
+  })
+
   test('a route that passes the gateway by counts as plain after its first success', async () => {
     const { world, send, elapse, fate, effects } = gatewayRig()
     Object.assign(world, { isBypassed: true, link: [(pass) => pass(), losesReply] })

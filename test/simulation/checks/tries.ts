@@ -46,8 +46,10 @@ export class TriesCheck implements Check {
     const name = `try ${request.try} of ${operation.name}`
     this.world.log?.(`gateway forwards ${name}`)
     this.world.count(`checked: ${request.try?.endsWith('/1') ? 'first' : 'later'} try`)
-    if (this.#forwarded.has(name)) this.#fail(`${name} was forwarded twice`)
-    this.#forwarded.add(name)
+    // A try belongs to its key, and a revision's other spelling goes under another key.
+    const tried = `${name} ${request.headers['idempotency-key']}`
+    if (this.#forwarded.has(tried)) this.#fail(`${name} was forwarded twice`)
+    this.#forwarded.add(tried)
     return operation
   }
 
