@@ -311,6 +311,8 @@ describe('a gateway that has changed', () => {
     await rig.backlog(30)
     await rig.elapse(10_000)
     expect(rig.effects.length).toBe(30)
+    // Each goes on as soon as its try has ended, and not after all the others' tries.
+    expect(rig.world.tries.indexOf(undefined)).toBeLessThan(10)
   })
 
   test('a route that passes the gateway by counts as plain after its first success', async () => {

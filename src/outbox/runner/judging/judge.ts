@@ -216,7 +216,8 @@ function toRetry(sending: Sending, ruling: RetryRuling, evidence: Evidence): Ret
     courier.notifier.report('user', explain(evidence.write as Reply))
     courier.session.refuse()
   }
-  if (next && (next !== 'alone' || item.batchable))
+  const isOffList = evidence.result && !courier.routes.find(item.operation.method, item.url).listed
+  if (next && (next !== 'alone' || item.batchable || isOffList))
     return {
       doubt,
       owesRead: next === 'after_read' ? false : undefined,

@@ -227,5 +227,7 @@ async function retry(
   if (verdict.retryAfterMs) lane.notBefore = tx.time.now + verdict.retryAfterMs
   // A cancel that cut this attempt short, or that has just ended a try, goes next, at once.
   if (attempt.cancel && (purpose === 'send' || verdict.result)) return
+  // So does a write whose try ended without a failure.
+  if (verdict.result && !verdict.error && !verdict.taskUrl) return
   return { waitMs, lapse: verdict.lapse }
 }
