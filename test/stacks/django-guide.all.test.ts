@@ -5,7 +5,7 @@ import { bundle } from '../support/bundle.js'
 import { listen } from '../support/serve.js'
 import { makeStackFolder } from './rig/device.js'
 import { GUIDE, startGateway, startGuideNginx } from './rig/gateway.js'
-import { shareSites, startGuideDjango, type Tab } from './rig/gateway-site.js'
+import { shareSites, signInAnn, startGuideDjango, type Tab } from './rig/gateway-site.js'
 import { codeOf } from './rig/manual.js'
 
 const script = await bundle({ source: codeOf(GUIDE, 'ts')[0] }, { globalName: 'guide' })
@@ -66,6 +66,53 @@ test("the guide's code starts offline, and drains each user's queue as that user
   ])
   const appWrites = link.writes.filter(({ path }) => /notes|photos/.test(path))
   expect(new Set(appWrites.map(({ namesTry }) => namesTry))).toEqual(new Set([true]))
+})
+
+test("the guide's mixin takes one's own saves in a row, and stops those that would overwrite a colleague's", async () => {
+  const { link, database, openTab } = await startSite({
+    startApp: (folder) => startGuideDjango(folder, 'guide_views'),
+    behindNginx: true,
+    keepsSlashes: true,
+  })
+  const tab = await openTab()
+  await tab.evaluate((options) => start(options), await signInAnn(tab))
+  const endingsOf = (ids: string[]) => () =>
+    tab.evaluate((ids) => Promise.all(ids.map(async (id) => (await endingOf(id))?.outcome)), ids)
+
+  link.goDown()
+  const own = await tab.evaluate(async () => {
+    const id = outbox.newId()
+    const draft = outbox.draft(`note/${id}`)
+    const url = `/api/notes/${id}/`
+    const writes = [
+      { method: 'POST', url: '/api/notes/', creates: id },
+      { method: 'PUT', url },
+      { method: 'PATCH', url },
+      { method: 'PUT', url },
+    ]
+    const ids = []
+    for (const write of writes) {
+      // Django trims the text, so what it stores is not what was sent.
+      await draft.set({ title: `Save ${ids.length}`, text: 'All is well. '.repeat(50) })
+      ids.push((await draft.submit(write)).operationId)
+    }
+    return ids
+  })
+  link.comeUp()
+  await expect.poll(endingsOf(own)).toEqual(own.map(() => 'committed'))
+
+  for (const method of ['PUT', 'PATCH', 'DELETE']) {
+    const late = await tab.evaluate(async (method) => {
+      const note = { entityId: 'note/1', url: '/api/notes/1/' }
+      const { value, baseRevision } = await readEntity(outbox, note)
+      await plainRequest('PATCH', note.url, { title: `Before the ${method}` })
+      const body = method === 'DELETE' ? undefined : { ...value, text: 'Late' }
+      return (await outbox.submit({ ...note, method, body, baseRevision })).operationId
+    }, method)
+    await expect.poll(endingsOf([late])).toEqual(['review: conflict'])
+    expect(database.notes()).toMatchObject([{ title: `Before the ${method}` }])
+    await tab.evaluate((id) => outbox.resolve(id, 'theirs'), late)
+  }
 })
 
 describe("through the guide's nginx lines and the gateway", () => {
