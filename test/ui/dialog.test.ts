@@ -68,6 +68,17 @@ test('the editor starts from both sides’ changes, keeps types and line endings
   expect(JSON.parse(await committed())).toEqual({ text: 'a\r\nB', due: { day: 4 }, tags: ['x'], owner: 'cy' })
 })
 
+test('with no version from the server, the changed fields come first, and the others show once', async () => {
+  const base = { report: 'Long', name: 'Oak', district: 'north' }
+  const { page } = await openConflict({ base, mine: { ...base, name: 'Ash' } })
+  await click(page, part('review'))
+  expect(await texts(page, part('field'))).toEqual([
+    'nameBeforeOakMineAsh',
+    'reportMineLong',
+    'districtMinenorth',
+  ])
+})
+
 test('markup from users and servers is shown as text', async () => {
   const markup = '<img src=x onerror="document.title=1">'
   const mine = JSON.parse(`{ ${JSON.stringify(markup)}: "<b>mine</b>", "__proto__": { "a": 1 } }`)

@@ -45,8 +45,11 @@ export function createComparison(
   heading: 'h3' | 'h4' = 'h3',
 ): HTMLElement {
   const sides: Side[] = deletes ? [] : ['mine']
-  if (versions.base !== undefined && !(deletes && hasTheirs(versions) && equal(field.base, field.theirs)))
-    sides.unshift('base')
+  // Beside a single other version, a base that equals it says nothing.
+  const repeatsBase = hasTheirs(versions)
+    ? deletes && equal(field.base, field.theirs)
+    : !deletes && equal(field.base, field.mine)
+  if (versions.base !== undefined && !repeatsBase) sides.unshift('base')
   if (hasTheirs(versions)) sides.push('theirs')
   const { changedBy, name } = field
   const createSide = (side: Side): HTMLElement =>

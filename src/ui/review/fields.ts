@@ -21,7 +21,7 @@ export interface LabelledField extends Field {
 export const hasTheirs = ({ theirs }: Question['versions']): boolean =>
   theirs !== undefined && theirs !== null
 
-/** The fields that differ. With no other version to compare, all of mine: any of them may be at fault. */
+/** The fields that differ. With no other version to compare, all of mine, changed ones first: any may be at fault. */
 export function fieldsOf({ versions, deletes, isProposal }: Question): Field[] {
   const { base, mine, serverFields } = versions
   if (hasTheirs(versions) && deletes) {
@@ -40,6 +40,7 @@ export function fieldsOf({ versions, deletes, isProposal }: Question): Field[] {
       base: fieldIn(base, key),
       mine: value,
     }))
+    .sort((a, b) => Number(equal(a.base, a.mine)) - Number(equal(b.base, b.mine)))
 }
 
 export function labelled(context: Context, field: Field, entityId: string): LabelledField {
