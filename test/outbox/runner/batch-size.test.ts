@@ -31,6 +31,12 @@ test('on a slow link, two small batches go at once, and grow to 3.6 s while it h
   expect(narrow(sizes.at(-1))).toBeCloseTo(3600, -2.5)
 })
 
+test('behind a gateway, a third batch goes beside them', () => {
+  const { link, batchSize } = linkWith(400)
+  link.manifest = { gateway: {} }
+  expect(batchSize.atOnce).toBe(3)
+})
+
 test('a link that is cut again and again keeps to batches of about a second', () => {
   const { carry, batchSize } = linkWith(400)
   const sizes = Array.from({ length: 10 }, () => {

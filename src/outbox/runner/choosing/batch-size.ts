@@ -26,7 +26,7 @@ export interface Passage {
 
 /** Sizes batches by how long the last ones took, halves them after a failure, and stays below a refused size. */
 export class BatchSize {
-  readonly #routes: Pick<Routes, 'probeMs'>
+  readonly #routes: Pick<Routes, 'probeMs' | 'manifest'>
   readonly #clock: Pick<Clock, 'now'>
   #ceiling = MAX_OPERATIONS
   #afterFailure = MAX_OPERATIONS
@@ -36,7 +36,7 @@ export class BatchSize {
   #heldSince?: number
   #gzipBlamedAt?: number
 
-  constructor(routes: Pick<Routes, 'probeMs'>, clock: Pick<Clock, 'now'>) {
+  constructor(routes: Pick<Routes, 'probeMs' | 'manifest'>, clock: Pick<Clock, 'now'>) {
     this.#routes = routes
     this.#clock = clock
   }
@@ -45,9 +45,13 @@ export class BatchSize {
     return Math.min(this.#ceiling, this.#afterFailure, this.#fits[this.#link])
   }
 
-  /** Two keep a narrow link full, one sending while the other's answer travels. More only add to a cut's cost. */
+  /**
+   * Two keep a narrow link full, one sending while the other's answer travels. More only add to a cut's cost. Behind
+   * a gateway a third is at the app, which takes its writes one by one.
+   */
   get atOnce(): number {
-    return this.#link === 'slow' && this.#fits.slow < MAX_OPERATIONS ? 2 : Infinity
+    if (this.#link === 'quick' || this.#fits.slow >= MAX_OPERATIONS) return Infinity
+    return this.#routes.manifest?.gateway ? 3 : 2
   }
 
   get mayGzip(): boolean {
