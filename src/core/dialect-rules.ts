@@ -167,5 +167,7 @@ function matchedNoRow({ headers, body }: Reply): boolean {
 export function wordsInDialect(reply: Reply, json: unknown): unknown {
   if (reply.status < 300 && reply.headers['content-range'] === '*/0')
     return 'No row matched: it is gone, or this user may not change it.'
-  return fieldErrors(resultsIn(field(json, 'data')).flatMap(([, payload]) => userErrorsIn(payload)))
+  return (
+    fieldErrors(resultsIn(field(json, 'data')).flatMap(([, payload]) => userErrorsIn(payload))) || undefined
+  )
 }
