@@ -1,5 +1,5 @@
 import { RECEIPT, REPLAYED, ROLLED_BACK } from '../protocol/headers.js'
-import { type GatewayProblemName, PROBLEM_PREFIX, type ProblemName } from '../protocol/problems.js'
+import { PROBLEM_PREFIX, type ProblemName } from '../protocol/problems.js'
 import { meaningWithoutData } from './dialects.js'
 import { field, keysOf, parseJson } from './json.js'
 import type { OperationRecord } from './records.js'
@@ -33,7 +33,7 @@ export type Answer =
   | 'wrong_user'
   | 'not_batchable'
 
-const PROBLEMS: Record<ProblemName | GatewayProblemName, Answer> = {
+const PROBLEMS: Record<ProblemName, Answer> = {
   'key-running': 'running',
   conflict: 'stale',
   superseded: 'superseded',
@@ -42,8 +42,6 @@ const PROBLEMS: Record<ProblemName | GatewayProblemName, Answer> = {
   'wrong-user': 'wrong_user',
   busy: 'later',
   'signed-out': 'unauthenticated',
-  // Neither is a failure: the write only has to go another way.
-  'unlisted-route': 'not_batchable',
   'not-batchable': 'not_batchable',
   'no-answer': 'no_reply',
 }

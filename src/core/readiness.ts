@@ -125,7 +125,7 @@ export function readinessOf(
   | { finding: Exclude<Finding, { shows: 'up' }> }
   | 'probe' {
   const { listed, finding, lacksManifest } = route
-  // A gateway still gives a try's result once its route is off the list. An upload has no single request to try.
+  // A gateway still serves a try once its route is off the list. An upload has no single request to try.
   const store = (listed || attempt.try?.store) && !operation.file && route.store
   const ofApp: Guarantee = listed && !route.store ? 'holdpost' : route.honoursKey ? 'key' : 'plain'
   const offered = store ? 'gateway' : ofApp

@@ -20,12 +20,7 @@ export type ProblemName =
   | 'busy'
   /** 401, not stored: nobody is signed in. */
   | 'signed-out'
-
-/** The results that a gateway makes itself. */
-export type GatewayProblemName =
-  /** 503: the gateway no longer lists the route, and did not forward the try. */
-  | 'unlisted-route'
-  /** 500: the app may have got the try, and gave no whole answer. */
+  /** 500, a result that a gateway makes itself: the app may have got the try, and gave no whole answer. */
   | 'no-answer'
 
 /** An RFC 9457 problem. */

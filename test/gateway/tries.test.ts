@@ -95,7 +95,7 @@ test('trap: a try that was sent to another store is not forwarded', async () => 
   expect(app.writes).toHaveLength(1)
 })
 
-test('trap: a try on a route that is no longer listed is replayed or refused, and never passed through', async () => {
+test('trap: a try on a route that is no longer listed is still forwarded only once', async () => {
   const { app, gateway } = await rig()
   await gateway.write()
   await gateway.close()
@@ -104,8 +104,14 @@ test('trap: a try on a route that is no longer listed is replayed or refused, an
     routes: ['--route', 'POST /api/photos/'],
   })
   const heard = [await later.write(), await later.write({ key: 'new' }), await later.write({ key: 'new' })]
-  expect(heard.map(gist)).toEqual(['201 replayed', '503 first unlisted-route', '503 replayed unlisted-route'])
-  expect(app.writes).toHaveLength(1)
+  expect(heard.map(gist)).toEqual(['201 replayed', '201 first', '201 replayed'])
+  expect(app.writes).toHaveLength(2)
+})
+
+test('a read that names a try is refused, and its answer is not stored', async () => {
+  const { app, gateway } = await rig()
+  expect(gist(await gateway.send('GET', '/large.zip', gateway.named({})))).toBe('400 malformed-header')
+  expect(app.reads).toEqual([])
 })
 
 test.each([

@@ -67,6 +67,8 @@ export class Gateway {
     const { headers, target } = request
     const name = parseTryName(headers)
     Object.assign(subject, { key: name.key, try: name.number })
+    if (/^(GET|HEAD|OPTIONS)$/.test(request.method))
+      throw new Refusal('malformed-header', `Only a write may have the ${TRY} header.`)
     if (target[0] !== '/')
       throw new Refusal('malformed-url', 'The URL must be a path, with or without a query.')
     if (Number(headers['content-length']) > settings.limits.bodyBytes)

@@ -1,9 +1,7 @@
-import { findRoute } from '../../protocol/endpoint.js'
 import { RESULT } from '../../protocol/tries.js'
 import type { Answer } from '../../server/core/answer.js'
 import { within } from '../../server/core/deadline.js'
 import { busy, problem } from '../../server/core/problems.js'
-import { pathOf } from './app-call.js'
 import type { Attempt, NamedTry } from './attempt.js'
 import { forward, type Heard, isEventStream, noAnswer } from './forward.js'
 import { storeIdAt } from './headers.js'
@@ -140,10 +138,10 @@ export class Tries {
     return found
   }
 
-  /** Stores "begun" if the try is free, or the result of a try that no listed route takes. */
+  /** Stores "begun" if the try is free. Its route may have left the list since the client read that. */
   async #begin(attempt: Attempt, run: number, earlier?: Forwarded): Promise<Standing | undefined> {
-    const { store, routes } = this.#settings
-    const { id, number, fingerprint, request } = attempt
+    const { store } = this.#settings
+    const { id, number, fingerprint } = attempt
     let standing: Standing | undefined
     const decide: Step['decide'] = (state) => {
       if (earlier && !earlier.found?.isOwn) return undefined
@@ -151,11 +149,7 @@ export class Tries {
       if (standing.is !== 'free') return undefined
       const known = recordFor(state, attempt)
       const entry: TryRecord = { number, fingerprint, parts: 0, runner: { process: store.process, run } }
-      const record = { ...known, highest: number, tries: [...known.tries, entry] }
-      if (findRoute(routes, request.method, pathOf(request.target))) return { record }
-      const answer = problem('unlisted-route', 'It was not forwarded. Ask for the manifest again.')
-      standing = { is: 'refused', answer: marked(answer, 'first') }
-      return { record, parts: setResult(entry, answer) }
+      return { record: { ...known, highest: number, tries: [...known.tries, entry] } }
     }
     const step = { id, clientId: attempt.send?.clientId, decide }
     try {

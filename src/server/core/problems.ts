@@ -29,7 +29,6 @@ const PROBLEMS = {
   failed: [500, 'The server failed'],
   timeout: [503, 'The server ran out of time'],
   'no-answer': [500, 'The app gave no answer'],
-  'unlisted-route': [503, 'The gateway does not list this route'],
 } as const satisfies Record<ProblemName, unknown> & Record<string, readonly [number, string]>
 
 type ServerProblemName = keyof typeof PROBLEMS

@@ -212,6 +212,15 @@ describe('the session', () => {
     expect([await fate(id), world.forwarded]).toEqual(['waiting', []])
   })
 
+  test('a write whose first 404 does not count goes again before the others', async () => {
+    const { world, send, elapse, outbox } = gatewayRig({ concurrency: 1 })
+    outbox.pause()
+    for (const id of [1, 2]) await send('DELETE', `/jobs/${id}`)
+    outbox.resume()
+    await elapse()
+    expect(world.forwarded.join(' ').replaceAll('DELETE /jobs/', '')).toBe('1 1 2 2')
+  })
+
   test('a 404 must come from two tries', async () => {
     const { world, send, elapse, fate, records } = gatewayRig()
     records.set('/jobs/7', { body: '1', revision: 1 })
@@ -287,12 +296,12 @@ describe('a gateway that has changed', () => {
     expect([await rig.fate(id), rig.effects.length]).toEqual(['committed', 1])
   })
 
-  test('a try that such a route never got goes on as a plain request', async () => {
+  test('a try that such a route never got is still forwarded once', async () => {
     const rig = gatewayRig()
     rig.world.link = [() => thenRestart(rig, { routes: [] })(() => {})]
     const id = await rig.send('POST', '/jobs', 1)
     await rig.elapse()
-    expect([await rig.fate(id), rig.world.tries]).toEqual(['committed', [1, 1, undefined]])
+    expect([await rig.fate(id), rig.world.tries]).toEqual(['committed', [1, 1]])
   })
 
   test("a route still gets tries after a front proxy's page and a read that settles the write", async () => {
@@ -311,8 +320,6 @@ describe('a gateway that has changed', () => {
     await rig.backlog(30)
     await rig.elapse(10_000)
     expect(rig.effects.length).toBe(30)
-    // Each goes on as soon as its try has ended, and not after all the others' tries.
-    expect(rig.world.tries.indexOf(undefined)).toBeLessThan(10)
   })
 
   test('a route that passes the gateway by counts as plain after its first success', async () => {

@@ -58,8 +58,7 @@ export async function judge(sending: Sending, heard: Heard): Promise<Verdict> {
   if (isChecked || heard.result || (item.wrapped && write && RECEIPT in write.headers))
     courier.session.confirm()
   // A gateway that fails may have been restarted, with other routes or another store.
-  if (item.try && (verdict.health === 'failed' || answer === 'forgotten' || answer === 'not_batchable'))
-    courier.routes.expire()
+  if (item.try && (verdict.health === 'failed' || answer === 'forgotten')) courier.routes.expire()
   return verdict
 }
 
@@ -216,8 +215,7 @@ function toRetry(sending: Sending, ruling: RetryRuling, evidence: Evidence): Ret
     courier.notifier.report('user', explain(evidence.write as Reply))
     courier.session.refuse()
   }
-  const isOffList = evidence.result && !courier.routes.find(item.operation.method, item.url).listed
-  if (next && (next !== 'alone' || item.batchable || isOffList))
+  if (next && (next !== 'alone' || item.batchable))
     return {
       doubt,
       owesRead: next === 'after_read' ? false : undefined,
