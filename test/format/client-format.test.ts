@@ -80,7 +80,7 @@ async function expectToOpenWhole(fixture: string) {
   ])
 }
 
-const released = readdirSync(folder).filter((name) => name.startsWith('client-'))
+const released = readdirSync(folder).filter((name) => /^client-\d/.test(name))
 
 test.each(released)('%s opens whole, and its queue is delivered', (name) =>
   expectToOpenWhole(readFileSync(new URL(name, folder), 'utf8')),

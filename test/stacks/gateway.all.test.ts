@@ -120,8 +120,15 @@ async function drain(tab: Tab, { database }: Site, user: string) {
     const status = await tab.evaluate(() => outbox.status)
     if (status.needsSignIn) {
       // A second sign-in would change the CSRF token under the writes that are on their way.
-      if (!wasAskedToSignIn) await tab.evaluate((user) => signIn(user), user)
-      wasAskedToSignIn = true
+      // One that meets a drop of the link is tried again.
+      wasAskedToSignIn ||= await tab.evaluate(
+        (user) =>
+          signIn(user).then(
+            () => true,
+            () => false,
+          ),
+        user,
+      )
       await tab.evaluate(() => outbox.resume())
     }
     for (const operation of await tab.evaluate(() => outbox.list({ needsReview: true }))) {
