@@ -143,6 +143,14 @@ test('trap: a 308 to another listed route is followed, and its copy is no reuse 
   ])
 })
 
+test('a try on a route that is off the list follows a 308 that only mends its last slash', async () => {
+  const { app, gateway } = await rig()
+  const usual = app.write
+  app.write = (...heard) => (app.writes.length === 1 ? redirect(308, '/api/dropped/') : usual)(...heard)
+  expect(gist(await gateway.send('POST', '/api/dropped', gateway.named({}), '{}'))).toBe('201 first')
+  expect(app.writes.map(({ url }) => url)).toEqual(['/api/dropped', '/api/dropped/'])
+})
+
 test.each([
   [302, '/api/jobs/?a'],
   [303, '/login'],

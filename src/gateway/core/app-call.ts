@@ -10,6 +10,11 @@ export class PastLimit extends Error {
   override name = 'HoldpostPastLimit'
 }
 
+/** The same path and query, with the path's last slash added or taken away. */
+export function withOtherSlash(target: string): string {
+  return target.replace(/\/?(?=\?|$)/, (slash) => (slash ? '' : '/'))
+}
+
 export function pathOf(target: string): string {
   return target.split('?', 1)[0] as string
 }

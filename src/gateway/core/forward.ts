@@ -3,7 +3,7 @@ import { REDIRECT } from '../../protocol/tries.js'
 import { type Answer, NO_BYTES } from '../../server/core/answer.js'
 import { isJsonType } from '../../server/core/json.js'
 import { problem } from '../../server/core/problems.js'
-import { AppCall, PastLimit, pathOf } from './app-call.js'
+import { AppCall, PastLimit, pathOf, withOtherSlash } from './app-call.js'
 import { ANY_ORIGIN, type Attempt } from './attempt.js'
 import { isBatchTarget } from './batch-rules.js'
 import { headersFromApp, publicHost } from './headers.js'
@@ -96,10 +96,11 @@ function listedTarget(
   const ownHosts = [publicHost(request.headers), request.headers.host?.toLowerCase()]
   if (url.origin !== ANY_ORIGIN && !ownHosts.includes(url.host)) return undefined
   const target = url.pathname + url.search
-  const isListed = isBatched
-    ? isBatchTarget(routes, request.method, target)
-    : findRoute(routes, request.method, pathOf(target))
-  return isListed ? target : undefined
+  if (isBatched) return isBatchTarget(routes, request.method, target) ? target : undefined
+  // A route that has left the list has taken its other spelling with it.
+  const isRespelt = url.pathname === withOtherSlash(pathOf(from))
+  const isListed = (path: string) => findRoute(routes, request.method, path)
+  return isListed(url.pathname) || (isRespelt && !isListed(pathOf(from))) ? target : undefined
 }
 
 function isStream({ status, headers }: AppResponse): boolean {

@@ -2,7 +2,7 @@ import { USER } from '../../protocol/headers.js'
 import { isSuccess } from '../../server/core/answer.js'
 import { busy, Refusal } from '../../server/core/problems.js'
 import { requireUser } from '../../server/core/request-headers.js'
-import { AppCall, holdsWebPage, pathOf } from './app-call.js'
+import { AppCall, holdsWebPage, pathOf, withOtherSlash } from './app-call.js'
 import type { CookieJar } from './cookies.js'
 import { callerHeaders, publicHost, siteName } from './headers.js'
 import type { GatewaySettings, HeaderMap } from './ports.js'
@@ -65,7 +65,7 @@ async function lookUp(
   try {
     let response = await call.send({ method: 'GET', target, headers, body: undefined })
     // Django and others redirect a path to the same one with or without its last slash.
-    const twin = target.replace(/\/?(?=\?|$)/, (slash) => (slash ? '' : '/'))
+    const twin = withOtherSlash(target)
     if (isRedirect(response.status) && response.headers.location?.replace(/^https?:\/\/[^/]+/, '') === twin)
       response = await call.send({ method: 'GET', target: twin, headers, body: undefined })
     const { status } = response

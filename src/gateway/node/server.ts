@@ -7,7 +7,7 @@ import { type Answer, jsonAnswer } from '../../server/core/answer.js'
 import { within } from '../../server/core/deadline.js'
 import { NO_STORE } from '../../server/core/endpoint.js'
 import { setRealTimer } from '../../server/core/options.js'
-import { pathOf } from '../core/app-call.js'
+import { pathOf, withOtherSlash } from '../core/app-call.js'
 import { Gateway } from '../core/gateway.js'
 import { publicHost } from '../core/headers.js'
 import type { GatewayEvent, GatewaySettings, HeaderMap } from '../core/ports.js'
@@ -198,6 +198,5 @@ async function listen(server: Server, { host, port }: GatewayOptions): Promise<v
 }
 
 function routeMissedBySlash(routes: WrappedRoute[], method: string, path: string): WrappedRoute | undefined {
-  const twin = path.endsWith('/') ? path.slice(0, -1) : `${path}/`
-  return findRoute(routes, method, path) ? undefined : findRoute(routes, method, twin)
+  return findRoute(routes, method, path) ? undefined : findRoute(routes, method, withOtherSlash(path))
 }

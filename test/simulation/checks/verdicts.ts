@@ -11,9 +11,10 @@ import type { Account, Check, Exchange, Operation } from './facts.js'
 const PROBE_TIMEOUT_MS = 10_000
 
 /** Whether an outbox has a URL to ask, to tell a lapsed session from the refusal of one write. */
-export function canTellLapse({ scenario }: World, { guarantee }: Operation): boolean {
+export function canTellLapse({ scenario }: World, { guarantee, account }: Operation): boolean {
   const { lapse, hasProbe, server, gateway } = scenario
-  if (guarantee === 'gateway' && gateway?.hasUsers) return true
+  // To a tab of an older release, a gateway is a plain server.
+  if (guarantee === 'gateway' && gateway?.hasUsers && !account.lastSender?.isOld) return true
   return lapse === '401' || lapse === '419' || hasProbe || server === 'holdpost'
 }
 
