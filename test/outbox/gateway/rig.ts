@@ -21,6 +21,7 @@ export function gatewayRig(options: Partial<OutboxOptions> = {}) {
     /** The try that each write named on the link, or a list of them for a batch. */
     tries: [] as unknown[],
     forwarded: [] as string[],
+    manifests: 0,
     user: 'ann' as string | undefined,
     isAppDown: false,
     isBypassed: false,
@@ -76,6 +77,7 @@ export function gatewayRig(options: Partial<OutboxOptions> = {}) {
       const answer = await gateway.serve({ ...head, body: [Buffer.from(body)] })
       return new Response(answer.body.length ? answer.body : null, answer)
     }
+    if (head.target.startsWith('/holdpost?')) world.manifests++
     if (head.method === 'GET' || head.method === 'HEAD') return pass()
     const numberIn = (named?: string) => named && Number(named.split('/')[1])
     const { operations, cancel } = pathname === '/holdpost' ? JSON.parse(body) : {}

@@ -279,6 +279,14 @@ describe('a gateway that has changed', () => {
     ])
   })
 
+  test('once the new store is known, the old one’s tries ask for no further manifest', async () => {
+    const rig = gatewayRig()
+    rig.world.link = [thenRestart(rig, { database: new MemoryGatewayDatabase('other') })]
+    await rig.backlog(9)
+    await rig.elapse()
+    expect([rig.outbox.status.needsReview, rig.effects.length, rig.world.manifests]).toEqual([9, 9, 2])
+  })
+
   test('a try stays with its store, though the only answer that came said "not now"', async () => {
     const rig = gatewayRig()
     const copyRuns = thenRestart(rig, { database: new MemoryGatewayDatabase('other') })

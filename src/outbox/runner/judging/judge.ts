@@ -58,7 +58,8 @@ export async function judge(sending: Sending, heard: Heard): Promise<Verdict> {
   if (isChecked || heard.result || (item.wrapped && write && RECEIPT in write.headers))
     courier.session.confirm()
   // A gateway that fails may have been restarted, with other routes or another store.
-  if (item.try && (verdict.health === 'failed' || answer === 'forgotten')) courier.routes.expire()
+  const isNews = answer === 'forgotten' && item.try?.store === courier.routes.manifest?.gateway?.store
+  if (item.try && (verdict.health === 'failed' || isNews)) courier.routes.expire()
   return verdict
 }
 
