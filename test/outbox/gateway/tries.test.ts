@@ -281,7 +281,8 @@ describe('a gateway that has changed', () => {
 
   test('once the new store is known, the old one’s tries ask for no further manifest', async () => {
     const rig = gatewayRig()
-    rig.world.link = [thenRestart(rig, { database: new MemoryGatewayDatabase('other') })]
+    const routes = rig.world.routes.map((route) => ({ ...route, batch: false }))
+    rig.world.link = [thenRestart(rig, { database: new MemoryGatewayDatabase('other'), routes })]
     await rig.backlog(9)
     await rig.elapse()
     expect([rig.outbox.status.needsReview, rig.effects.length, rig.world.manifests]).toEqual([9, 9, 2])
