@@ -97,9 +97,9 @@ def job_text(request, job=None):
     return Response({"id": made, **request.data}, status=201 if request.method == "POST" else 200)
 
 
-@api_view(["POST"])
+@login_required
 def job_photo(request, job):
-    return Response({"id": add_job_write(request.query_params["number"], job, request.stream.read())}, status=201)
+    return JsonResponse({"id": add_job_write(request.GET["number"], job, request.read())}, status=201)
 
 
 @ensure_csrf_cookie
