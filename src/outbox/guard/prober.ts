@@ -38,11 +38,7 @@ export class Prober {
   /** The endpoint or the `probe` URL, where the origin of `url` has one. It then speaks for all its URLs. */
   namedFor(url: string): string | undefined {
     const { settings, routes } = this.#parts
-    const endpoint = routes.isEndpointOrigin(url) ? settings.endpoint : undefined
-    // A gateway's endpoint is not behind the app's sign-in, so it cannot show a lapse as a write's own URL does.
-    return routes.lacksManifest(url)
-      ? endpoint
-      : (this.probeAt(url) ?? (routes.manifest?.gateway ? undefined : endpoint))
+    return routes.lacksManifest(url) ? settings.endpoint : this.#behindSignIn(url)
   }
 
   /** The trusted URL that can show whether the app itself answers at the origin of `url`. */
@@ -68,7 +64,7 @@ export class Prober {
   }
 
   /** Takes no probe that has left already, since it cannot speak of an answer that has only just come. */
-  async askAnew(url: string, target = this.namedFor(url) ?? url): Promise<Finding> {
+  async askAnew(url: string, target = this.#behindSignIn(url) ?? url): Promise<Finding> {
     await this.#underWay.get(target)?.catch(ignore)
     return this.#share(target)
   }
@@ -82,6 +78,13 @@ export class Prober {
   probeAt(url: string): string | undefined {
     const { probe } = this.#parts.settings
     return probe && originOf(probe) === originOf(url) ? probe : undefined
+  }
+
+  /** The named URL that can show a lapse. A gateway's endpoint cannot, since it is not behind the app's sign-in. */
+  #behindSignIn(url: string): string | undefined {
+    const { settings, routes } = this.#parts
+    const isServers = routes.isEndpointOrigin(url) && !routes.manifest?.gateway
+    return this.probeAt(url) ?? (isServers ? settings.endpoint : undefined)
   }
 
   async #isOnRecord(url: string): Promise<boolean> {

@@ -204,6 +204,25 @@ describe('the session', () => {
     expect([await fate(id), outbox.status.needsSignIn]).toEqual(['waiting', true])
   })
 
+  test('a 403 is checked with the app, and not with the gateway, whose manifest has grown old meanwhile', async () => {
+    const { world, device, send, elapse, fate, outbox } = gatewayRig({ probe: '/me', timeoutMs: 600_000 })
+    const lapse = () => {
+      world.user = undefined
+      return says(403)()
+    }
+    world.app = [lapse]
+    world.link = [
+      async (pass) => {
+        const answer = await pass()
+        await new Promise<void>((resolve) => device.clock.after(400_000, resolve))
+        return answer
+      },
+    ]
+    const id = await send('POST', '/jobs', 1)
+    await elapse(401_000)
+    expect([await fate(id), outbox.status.needsSignIn]).toEqual(['waiting', true])
+  })
+
   test('another user’s cookie sends nothing', async () => {
     const { world, send, elapse, fate } = gatewayRig()
     world.user = 'bob'
