@@ -24,11 +24,11 @@ export class NotTheApp extends HoldpostError {
 export async function sendToApp(
   prober: Prober,
   url: string,
-  send: () => Promise<Reply>,
+  send: (isRepeat: boolean) => Promise<Reply>,
   witnessOf?: (reply: Reply) => string | undefined,
 ): Promise<Reply> {
   for (let isRepeat = false; ; isRepeat = true) {
-    const reply = await send()
+    const reply = await send(isRepeat)
     if (isSuccess(reply)) prober.tryOnce(url).catch(ignore)
     if (reply.redirected || isStoredAnswer(reply)) return reply
     // A proxy gives no 410 in the name of a Holdpost server or a gateway.

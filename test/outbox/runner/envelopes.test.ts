@@ -72,6 +72,17 @@ test('an envelope numbers its lanes, links its chains and dates its edits', asyn
   expect((await outbox.receipts())[0].committedAt).toBe(1234)
 })
 
+test('a write that goes again after a slow 404 is older by that time', async () => {
+  const { rig, server, send, drain } = endpointRig()
+  const late = later()
+  server.single = () => (rig.writes().length > 1 ? status(200, STORED) : late.promise)
+  await send('PUT', '/notes/a', 1, { onConflict: 'last-write-wins' })
+  await drain(9000)
+  late.give(status(404))
+  await rig.elapse(0)
+  expect(rig.writes().map(({ headers }) => headers['holdpost-age'])).toEqual(['0', '9000'])
+})
+
 test('a result’s body may be text, bytes, an echo or nothing', async () => {
   const { server, fill, drain, outbox } = endpointRig()
   const results = [{ body: 'text' }, { body: '/w==', encoding: 'base64' }, { around: ['{"id":7,', '}'] }, {}]

@@ -1,5 +1,4 @@
 import { answerInProblem } from '../../../core/answer.js'
-import { isWithin } from '../../../core/backoff.js'
 import { type DialectRules, readBackOf } from '../../../core/dialects.js'
 import { type HoldpostError, ignore } from '../../../core/errors.js'
 import { isBody } from '../../../core/readiness.js'
@@ -7,23 +6,20 @@ import type { Payload } from '../../../core/records.js'
 import { UNREADABLE } from '../../../core/reviews.js'
 import type { Reply } from '../../../core/types.js'
 import type { Monitor } from '../../events/monitor.js'
-import type { Deadline } from '../../guard/deadline.js'
-import { exchange, NoReply } from '../../guard/exchange.js'
-import { NotTheApp, sendToApp } from '../../guard/missing.js'
-import { type Demands, HeldBack } from '../../guard/session.js'
-import { whileOriginLives } from '../../guard/silence.js'
-import type { HttpRequest, TransportReply } from '../../ports.js'
+import { NoReply } from '../../guard/exchange.js'
+import { NotTheApp } from '../../guard/missing.js'
+import { HeldBack } from '../../guard/session.js'
+import type { TransportReply } from '../../ports.js'
 import type { Database } from '../../store/database.js'
-import { keyStillHolds } from '../choosing/prepare.js'
 import type { Flight, Outgoing, Verdict } from '../flights.js'
 import { type Delivery, judgeEnvelope } from '../judging/envelopes.js'
 import { judge } from '../judging/judge.js'
-import { judgeFailure, judgeReply, StaleClaim } from '../judging/replies.js'
+import { judgeFailure, judgeReply } from '../judging/replies.js'
 import { pollTask } from '../judging/tasks.js'
-import { leaseIdOf, RENEW_MS } from '../lease.js'
 import { carrierOf } from './capabilities.js'
 import { envelopeRequest, repliesIn, singleRequest } from './requests.js'
 import type { Rewriter } from './rewrite.js'
+import { senderFor, writeTermsOf } from './sender.js'
 import type { Courier, Sending } from './sending.js'
 import type { SharedLink } from './shared-link.js'
 
@@ -38,58 +34,13 @@ export async function deliver(
   signal: AbortSignal,
   mayGzip: boolean,
 ): Promise<Delivery> {
-  const { settings, ports, database, guard, routes, callers, notifier } = courier
+  const { settings, ports, database, routes, callers } = courier
   const [first] = flight.items as [Outgoing]
   const { manifest } = routes
   const canGzip = mayGzip && manifest?.gzip
 
-  // A tab that was frozen on its way here may have lost its lease, or outlived the window of its key.
-  const lastCheck = async (): Promise<void> => {
-    if (isWithin(flight.claimedAtWall, RENEW_MS, ports.clock.now())) return
-    const stillHolds = await database.read(
-      (tx) =>
-        leaseIdOf(tx) === flight.leaseId &&
-        !tx.meta.pausedBy.length &&
-        (first.guarantee !== 'key' || keyStillHolds(tx, first.attempt, settings)),
-    )
-    if (!stillHolds) throw new StaleClaim()
-  }
-  const send = async (
-    request: HttpRequest,
-    bytes: number,
-    demands: Demands & Pick<Deadline, 'isExtended'>,
-  ): Promise<Reply> => {
-    const timeoutMs = settings.timeoutMs + Math.floor(bytes / settings.minBytesPerSecond) * 1000
-    const carry = async (mayGoOn?: () => boolean): Promise<Reply> => {
-      const isExtended = (): boolean => !!(demands.isExtended?.() || mayGoOn?.())
-      const reply = await exchange(courier, request, { ...demands, isExtended, signal, timeoutMs, lastCheck })
-      guard.saw(request.url, reply)
-      notifier.report('user')
-      return reply
-    }
-    try {
-      return await sendToApp(courier.prober, request.url, () =>
-        bytes < settings.minBytesPerSecond ? carry() : courier.link.carry(carry),
-      )
-    } catch (error) {
-      if (error instanceof NoReply && !signal.aborted) guard.saw(first.url, undefined)
-      throw error
-    }
-  }
-  const mayBeSilent = first.operation.stream ? whileOriginLives(courier, first.url) : undefined
-  const writeDemands: Parameters<typeof send>[2] = {
-    proof: first.wrapped || first.try || routes.checksUser(first.url) ? 'server' : 'client',
-    omittedHeaders: flight.items.flatMap(({ operation }) => operation.omittedHeaders ?? []),
-    isExtended() {
-      const { isAwaited, items } = flight
-      flight.isAwaited = false
-      return (
-        isAwaited ||
-        mayBeSilent?.() ||
-        items.some(({ operation }) => callers.get(operation.operationId)?.isLive)
-      )
-    },
-  }
+  const send = senderFor(courier, flight, signal)
+  const writeTerms = writeTermsOf(courier, flight)
   // To look into a doubt takes proof of the user, which an app behind a gateway may have no other way to give.
   const asksGateway =
     first.purpose === 'verify' && settings.user && routes.find(first.operation.method, first.url).store
@@ -120,11 +71,12 @@ export async function deliver(
   const sendEnvelope = async (sendings: Sending[]): Promise<Delivery> => {
     const rewritten = await begin(sendings)
     if (rewritten) return { verdicts: rewritten }
-    const request = envelopeRequest(sendings, flight, settings)
+    const make = () => envelopeRequest(sendings, flight, courier)
+    const request = make()
     request.gzip = canGzip && request.body.length > GZIP_FROM_BYTES
     const isBatch = sendings.length > 1
     const leftAt = ports.clock.now()
-    return send(request, request.body.length, writeDemands).then(
+    return send(request, request.body.length, writeTerms, make).then(
       async (reply) => {
         const tookMs = ports.clock.now() - leftAt
         const delivery = await judgeEnvelope(sendings, reply)
@@ -156,7 +108,7 @@ export async function deliver(
       sending,
       (request, bytes) =>
         send(request, bytes, {
-          ...writeDemands,
+          ...writeTerms,
           proof: routes.checksUser(request.url) ? 'server' : 'client',
         }),
       async () => (await begin([sending]))?.[0],
@@ -171,18 +123,19 @@ export async function deliver(
     if (rewritten) return { verdicts: rewritten }
     if (first.purpose === 'poll') return { verdicts: [await pollTask(sending)] }
     if (asksGateway) {
-      const reply = await send(envelopeRequest([], flight, settings), 0, { proof: 'server' })
+      const reply = await send(envelopeRequest([], flight, courier), 0, { proof: 'server' })
       const answer = answerInProblem(reply)
       if (answer === 'wrong_user' || answer === 'unauthenticated')
         return { verdicts: [await judge(sending, { answer, reply })] }
       if (!repliesIn(reply, [])) throw new NotTheApp(reply)
     }
     if (first.purpose === 'verify') return { verdicts: [await judge(sending, { answer: 'none' })] }
-    const request = singleRequest(first, payload, flight, settings)
+    const make = () => singleRequest(first, payload, flight, courier)
+    const request = make()
     // The browser of a person who waits follows the redirect itself.
     if (first.operation.isForm && callers.get(first.operation.operationId)?.isLive)
       request.redirect = 'manual'
-    const reply = await send(request, first.operation.size, writeDemands)
+    const reply = await send(request, first.operation.size, writeTerms, make)
     const verdict = await judgeReply(sending, reply)
     if (!('ending' in verdict) || verdict.ending.outcome !== 'committed')
       (reply as TransportReply).live?.cancel().catch(ignore)

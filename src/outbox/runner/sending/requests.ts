@@ -6,9 +6,14 @@ import { originOf } from '../../../core/urls.js'
 import { type BatchOperation, type Envelope, type EnvelopeReply, echoOf } from '../../../protocol/endpoint.js'
 import { AGE, KEY, plainRevision, SEND } from '../../../protocol/headers.js'
 import { TRY } from '../../../protocol/tries.js'
-import type { HttpRequest } from '../../ports.js'
+import type { HttpRequest, Ports } from '../../ports.js'
 import type { Settings } from '../../settings.js'
 import type { Flight, Outgoing } from '../flights.js'
+
+interface Maker {
+  settings: Settings
+  ports: Pick<Ports, 'clock'>
+}
 
 /** The plain spelling of a revision gets a key of its own, or a key server would replay the other's 412. */
 function keyOf({ operation: { operationId, key = operationId }, attempt, wrapped }: Outgoing): string {
@@ -16,7 +21,7 @@ function keyOf({ operation: { operationId, key = operationId }, attempt, wrapped
   return key.slice(0, -1) + (key.endsWith('0') ? '1' : '0')
 }
 
-function headersOf(item: Outgoing, flight: Flight, settings: Settings): Record<string, string> {
+function headersOf(item: Outgoing, flight: Flight, { settings, ports }: Maker): Record<string, string> {
   const { operation, attempt, base, guarantee, url, try: sent } = item
   const isListed = item.wrapped || sent
   const headers = { ...operation.headers }
@@ -30,8 +35,8 @@ function headersOf(item: Outgoing, flight: Flight, settings: Settings): Record<s
   if (sent) headers[TRY] = `${sent.store}/${sent.number}`
   if (isListed) {
     headers[SEND] = `${flight.clientId}/${attempt.first?.sendNumber}`
-    if (operation.onConflict === 'last-write-wins')
-      headers[AGE] = `${Math.round(flight.claimedAt - operation.editedAt)}`
+    const now = flight.claimedAt + Math.max(0, ports.clock.now() - flight.claimedAtWall)
+    if (operation.onConflict === 'last-write-wins') headers[AGE] = `${Math.round(now - operation.editedAt)}`
   }
   return headers
 }
@@ -43,14 +48,9 @@ export function bodyOf({ operation, ids }: Outgoing, { body }: Payload): HttpReq
   return operation.format === 'multipart' ? new Blob(mapMultipart(body, lookup)) : body
 }
 
-export function singleRequest(
-  item: Outgoing,
-  payload: Payload,
-  flight: Flight,
-  settings: Settings,
-): HttpRequest {
+export function singleRequest(item: Outgoing, payload: Payload, flight: Flight, maker: Maker): HttpRequest {
   const { method, credentials, referrer, stream, dialect } = item.operation
-  const headers = headersOf(item, flight, settings)
+  const headers = headersOf(item, flight, maker)
   return {
     method,
     url: item.url,
@@ -69,10 +69,10 @@ interface Entry {
   payload: Payload
 }
 
-function envelopeOf(entries: Entry[], flight: Flight, settings: Settings): Envelope {
+function envelopeOf(entries: Entry[], flight: Flight, maker: Maker): Envelope {
   const [first] = flight.items
   if (first?.purpose === 'cancel') {
-    const headers = headersOf(first, flight, settings)
+    const headers = headersOf(first, flight, maker)
     return { cancel: { key: headers[KEY] as string, send: headers[SEND], try: headers[TRY] } }
   }
   const indexOf = new Map<string | undefined, number>()
@@ -85,7 +85,7 @@ function envelopeOf(entries: Entry[], flight: Flight, settings: Settings): Envel
       lane,
       method: operation.method,
       url: url.slice(originOf(url).length),
-      headers: headersOf(item, flight, settings),
+      headers: headersOf(item, flight, maker),
       body: bodyOf(item, payload) as string | undefined,
       follows: indexOf.get(item.base.awaits),
     }
@@ -96,13 +96,13 @@ function envelopeOf(entries: Entry[], flight: Flight, settings: Settings): Envel
 export function envelopeRequest(
   entries: Entry[],
   flight: Flight,
-  settings: Settings,
+  maker: Maker,
 ): HttpRequest & { body: string } {
   return {
     method: 'POST',
-    url: settings.endpoint as string,
+    url: maker.settings.endpoint as string,
     headers: { 'content-type': 'application/json' },
-    body: JSON.stringify(envelopeOf(entries, flight, settings)),
+    body: JSON.stringify(envelopeOf(entries, flight, maker)),
   }
 }
 
