@@ -1,5 +1,5 @@
 import type { ReceiptRecord } from '../../../src/core/records.js'
-import type { Reply } from '../../../src/core/types.js'
+import type { Reply, Review } from '../../../src/core/types.js'
 import { SPREAD_MS } from '../world/device.js'
 import type { World } from '../world/world.js'
 import type { Account, Check, Exchange, Operation } from './facts.js'
@@ -34,7 +34,7 @@ interface Pace {
     left: Exchange[]
     unsafe: Set<Operation>
   }
-  /** Requests since the last receipt, or since the app last asked for a try. */
+  /** Requests that decided nothing, since the last receipt or since the app last asked for a try. */
   futile: { since: number; requests: number }
 }
 
@@ -85,6 +85,11 @@ export class PaceCheck implements Check {
       successes: pace.successes,
     }
     scheduler.after(SPREAD_MS, () => tab.device.isCalmSince(at - SPREAD_MS) && pace.holds.push(hold))
+  }
+
+  /** The server's last word on a write is no flood. Reviews that an outage causes are, and stay counted. */
+  reviewed({ account }: Operation, { response }: Review): void {
+    if (response && !isFailure(response)) this.#paceOf(account).futile.requests--
   }
 
   settled({ account }: Operation, { outcome }: ReceiptRecord): void {
