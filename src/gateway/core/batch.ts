@@ -1,7 +1,12 @@
-import { BATCH_HEADERS, type BatchOperation } from '../../protocol/endpoint.js'
+import { BATCH_HEADERS } from '../../protocol/endpoint.js'
 import { TRY } from '../../protocol/tries.js'
 import { type Answer, isWholeSuccess } from '../../server/core/answer.js'
-import { parseOperation, parseTarget, type RawOperation } from '../../server/core/envelope.js'
+import {
+  onLeadersRevision,
+  parseOperation,
+  parseTarget,
+  type RawOperation,
+} from '../../server/core/envelope.js'
 import { Refusal } from '../../server/core/problems.js'
 import { pathOf } from './app-call.js'
 import { ANY_ORIGIN, type Attempt, batchedAttempt, nameFor, parseTryName } from './attempt.js'
@@ -113,18 +118,9 @@ export class Batch {
     if (mayOverrideMethod(body, own['content-type'])) {
       throw new Refusal('not-batchable', 'The body may hold a _method, which could lead to another route.')
     }
+    const conditioned = onLeadersRevision(operation, index, this.#operations, this.#answers) ?? own
     // A browser always sends `Accept`, and some frameworks answer otherwise without it.
-    const headers = { accept: '*/*', ...this.#inherited, ...this.#conditioned(operation, index) }
+    const headers = { accept: '*/*', ...this.#inherited, ...conditioned }
     return batchedAttempt(nameFor(this.#caller, name), { method, target, headers }, body)
-  }
-
-  #conditioned({ headers, follows, lane }: BatchOperation, index: number): HeaderMap {
-    if (follows === undefined) return headers
-    if (follows >= index || this.#operations[follows]?.lane !== lane) {
-      throw new Refusal('malformed-body', '"follows" must be the index of an earlier operation of the lane.')
-    }
-    const etag = this.#answers[follows]?.headers.etag
-    const { 'if-none-match': _replaced, ...others } = headers
-    return etag === undefined ? headers : { ...others, 'if-match': etag }
   }
 }

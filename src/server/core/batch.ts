@@ -5,7 +5,7 @@ import { RECEIPT } from '../../protocol/headers.js'
 import { type Answer, asksForSignIn, isSuccess, isWholeSuccess } from './answer.js'
 import type { Reservation } from './body-memory.js'
 import { within } from './deadline.js'
-import { parseOperation, parseTarget, type RawOperation } from './envelope.js'
+import { onLeadersRevision, parseOperation, parseTarget, type RawOperation } from './envelope.js'
 import type { OperationEvent, Settings } from './options.js'
 import { eventOf, type Outcome, outcomeOfError } from './outcome.js'
 import { busy, problem, Refusal } from './problems.js'
@@ -149,7 +149,7 @@ export class Batch {
     this.#entries.set(token, entry)
     try {
       const operation = parseOperation(this.#operations[index] as RawOperation)
-      const headers = this.#headersOf(operation, index)
+      const headers = onLeadersRevision(operation, index, this.#operations, this.#answers)
       if (!headers) return null
       const request = this.#admit(operation, headers, token)
       // A wrapped handler has its own, shorter limits. This one is for middleware that hangs.
@@ -187,17 +187,6 @@ export class Batch {
       },
     }
     return entry
-  }
-
-  /** Gives nothing when the operation follows one that left no revision to build on. */
-  #headersOf({ headers, follows, lane }: BatchOperation, index: number): Record<string, string> | undefined {
-    if (follows === undefined) return headers
-    if (follows >= index || this.#operations[follows]?.lane !== lane) {
-      throw new Refusal('malformed-body', '"follows" must be the index of an earlier operation of the lane.')
-    }
-    const etag = this.#answers[follows]?.headers.etag
-    const { 'if-none-match': _replaced, ...others } = headers
-    return etag === undefined ? undefined : { ...others, 'if-match': etag }
   }
 
   #admit(operation: BatchOperation, own: Record<string, string>, token: string): EntryRequest {

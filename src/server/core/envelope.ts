@@ -60,6 +60,22 @@ export function parseOperation(
   return { lane, method, url, headers: headers as Record<string, string>, body, follows }
 }
 
+/** A follower's headers, on the revision that its leader got. Gives nothing if the leader got none. */
+export function onLeadersRevision(
+  { headers, follows, lane }: BatchOperation,
+  index: number,
+  operations: RawOperation[],
+  answers: (Answer | null)[],
+): Record<string, string> | undefined {
+  if (follows === undefined) return headers
+  if (follows >= index || operations[follows]?.lane !== lane) {
+    throw malformed('"follows" must be the index of an earlier operation of the lane.')
+  }
+  const etag = answers[follows]?.headers.etag
+  const { 'if-none-match': _replaced, ...others } = headers
+  return etag === undefined ? undefined : { ...others, 'if-match': etag }
+}
+
 /** Accepts only a path that URL parsing leaves as it is, so that every router reads the same one. */
 export function parseTarget(target: string, origin: string): URL {
   const path = target.split('?', 1)[0] ?? ''
