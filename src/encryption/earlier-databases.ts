@@ -26,7 +26,7 @@ async function unsentWorkIn(tx: StoreTransaction): Promise<string | undefined> {
     tx.keys('extras', { from: ['proposal'], to: ['proposal', []] }),
   ])
   const changes = queued.length + proposals.length
-  return changes || drafts.length ? `${changes} unsent changes and ${drafts.length} drafts` : undefined
+  return changes || drafts.length ? `Unsent changes (${changes}) and drafts (${drafts.length})` : undefined
 }
 
 /** The records that have writes in the queue. */

@@ -75,7 +75,7 @@ describe.each(Object.entries(engines).filter(([name]) => name !== 'WebKitGTK'))(
       const tab = await browser.open(server.url)
       await tab.evaluate((passphrase) => openOutbox(passphrase), PASSPHRASE)
       const problem = () => tab.evaluate(() => outbox.status.problem ?? '')
-      await expect.poll(problem).toContain('1 unsent changes and 0 drafts are left')
+      await expect.poll(problem).toContain('Unsent changes (1) and drafts (0) are left')
       await plain.evaluate(() => outbox.resume())
       await expect.poll(problem).toBe('')
       expect(await tab.evaluate(() => storedText())).not.toContain(TEXTS.reply)

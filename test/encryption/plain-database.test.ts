@@ -9,9 +9,9 @@ const isPlainGone = (rig) =>
 const write = { entityId: 'a', method: 'POST', url: '/a' }
 
 test.each([
-  ['a write', (outbox) => outbox.submit(write), '1 unsent changes and 0 drafts'],
-  ['a draft', (outbox) => outbox.draft('a').set('typed'), '0 unsent changes and 1 drafts'],
-  ['a proposal', (outbox) => propose(outbox, write), '1 unsent changes and 0 drafts'],
+  ['a write', (outbox) => outbox.submit(write), 'Unsent changes (1) and drafts (0)'],
+  ['a draft', (outbox) => outbox.draft('a').set('typed'), 'Unsent changes (0) and drafts (1)'],
+  ['a proposal', (outbox) => propose(outbox, write), 'Unsent changes (1) and drafts (0)'],
 ])('%s in the plain database is named, and stays', async (_, leave, words) => {
   const rig = encryptedRig()
   rig.tabs.setOnline(false)
@@ -36,9 +36,9 @@ test('the plain database goes once its last write is sent and its last draft dis
   await plain.send('POST', '/old')
   await plain.outbox.draft('a').set('typed')
   const { outbox } = rig.open()
-  await rig.eventually(() => expect(outbox.status.problem).toContain('1 unsent changes and 1 drafts'))
+  await rig.eventually(() => expect(outbox.status.problem).toContain('Unsent changes (1) and drafts (1)'))
   rig.tabs.setOnline(true)
-  await rig.eventually(() => expect(outbox.status.problem).toContain('0 unsent changes and 1 drafts'))
+  await rig.eventually(() => expect(outbox.status.problem).toContain('Unsent changes (0) and drafts (1)'))
   await plain.outbox.draft('a').discard()
   await rig.eventually(() => isPlainGone(rig))
   expect([rig.sent(), outbox.status.problem]).toEqual([['/old'], undefined])
@@ -135,6 +135,8 @@ test.each([
   rig.tabs.setOnline(false)
   await rig.open(options).send('POST', '/a')
   const { outbox } = rig.open({ user: 'ann', currentUser: () => 'ann' })
-  await rig.eventually(() => expect(outbox.status.problem).toMatch(/^1 unsent changes .* named its users/))
+  await rig.eventually(() =>
+    expect(outbox.status.problem).toMatch(/^Unsent changes \(1\) .* named its users/),
+  )
   expect(outbox.status.problem).toContain(words)
 })

@@ -95,7 +95,7 @@ test('a process that ends with work left in another database says so', async () 
   const script = await startScript({ ...place, user: 'ann', endpoint: '/holdpost' }, '')
   expect(await script.ended).toBe(0)
   expect(script.stderr).toContain(
-    "The outbox 'kiosk' needs attention. 0 unsent changes and 1 drafts are left",
+    "The outbox 'kiosk' needs attention. Unsent changes (0) and drafts (1) are left",
   )
 })
 

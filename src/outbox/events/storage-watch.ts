@@ -39,7 +39,7 @@ export async function warnOfWorkWithoutUser(name: string, ports: Ports, notifier
       tx.meta.counts.queued,
       (await tx.drafts.dirtyIds('')).length,
     ])
-    const problem = `${queued} unsent changes and ${drafts} drafts are left from before this app named its users. To send or delete them, open createOutbox({ name: '${name}', user: null })`
+    const problem = `Unsent changes (${queued}) and drafts (${drafts}) are left from before this app named its users. To send or delete them, open createOutbox({ name: '${name}', user: null })`
     if (queued || drafts) notifier.report('no user', problem)
   } finally {
     await database.close()

@@ -214,8 +214,8 @@ describe('cleared storage', () => {
 })
 
 test.each([
-  [1, 0, '1 unsent changes and 0 drafts'],
-  [0, 1, '0 unsent changes and 1 drafts'],
+  [1, 0, 'Unsent changes (1) and drafts (0)'],
+  [0, 1, 'Unsent changes (0) and drafts (1)'],
   [0, 0, undefined],
 ])('an app that gains accounts with %i writes and %i drafts is told: %s', async (writes, drafts, words) => {
   const rig = portsRig()
