@@ -21,10 +21,11 @@ export function drafts(page: Page): () => Promise<unknown> {
     const show = async (what: string, call: Promise<DraftState<Value> | undefined>) => {
       world.log?.(`${tab.name} calls ${what} on ${place}`)
       if (what === 'discard') editor.keystrokes++
-      const { keystrokes } = editor
+      const { keystrokes, shown } = editor
       const state = await call
       if (keystrokes !== editor.keystrokes) return
-      editor.shown = state
+      // Nor does a discard clear what a later call has shown.
+      if (what !== 'discard' || editor.shown === shown) editor.shown = state
     }
     const load = async () => {
       if (world.scenario.reads.by !== 'app') {
