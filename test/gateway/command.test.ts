@@ -1,4 +1,6 @@
+import { once } from 'node:events'
 import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs'
+import { connect } from 'node:net'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { type Flags, readFlags } from '../../src/gateway/command/flags.js'
@@ -70,6 +72,16 @@ test('on SIGTERM it finishes its requests, while its successor already serves fr
   expect([await successor.write(), await successor.write({ key: 'left' })].map(gist)).toEqual(
     Array(2).fill('201 replayed'),
   )
+})
+
+test('a connection that a browser opened ahead, and never used, does not hold up the end', async () => {
+  const limits = { lookUpMs: 3000, batchMs: 3000, answerMs: 3000 }
+  const gateway = await gatewayFor((await startApp()).url, { limits })
+  const unused = connect(gateway.port, '127.0.0.1').on('error', () => {})
+  await once(unused, 'connect')
+  await gateway.write()
+  await gateway.close()
+  expect(gateway.warnings()).toBe('')
 })
 
 test('after a kill, a begun try is no-answer, results are kept, and no spooled body is left', async () => {

@@ -103,6 +103,10 @@ export async function startGateway(
         response.destroy()
       }),
   )
+  const sockets = new Set<Socket>()
+  server.on('connection', (socket) => {
+    if (!sockets.has(socket)) sockets.add(socket.once('close', () => sockets.delete(socket)))
+  })
   server.on('upgrade', (request, socket, head) => {
     const isWebSocket = request.headers.upgrade?.toLowerCase() === 'websocket' && !(TRY in request.headers)
     if (!isWebSocket) return declineUpgrade(server, request, socket as Socket, head)
@@ -124,6 +128,8 @@ export async function startGateway(
       isClosing = true
       const sweeper = setInterval(() => {
         server.closeIdleConnections()
+        // Browsers open connections ahead of need, and Node counts one as idle only after a request.
+        for (const socket of sockets) if (!socket.bytesRead) socket.destroy()
         passThrough.closeEndless()
       }, SWEEP_MS)
       const { lookUpMs, batchMs, answerMs } = options.limits
