@@ -89,7 +89,7 @@ export class History {
   }
 
   acknowledged(write: Write, operationId: string): void {
-    for (const check of this.#checks) check.acknowledged?.(write, operationId)
+    this.#tell((check) => check.acknowledged?.(write, operationId))
   }
 
   watch(device: Device, user: string, disk: Disk): Account {
@@ -122,14 +122,14 @@ export class History {
       // In a batch, the server gives a save the revision that the one before it got.
       operation.isConditional =
         !!(operation.lastCondition ?? entry.headers['if-none-match']) || 'follows' in entry
-      for (const check of this.#checks) check.sent?.(operation, exchange, tried)
+      this.#tell((check) => check.sent?.(operation, exchange, tried))
       if (tried) continue
       operation.doubts.add(request)
       operation.wentAsAnother ||= !!request.user && request.user !== operation.account.user
     }
     if (request.body && request.body.length > LONG_BODY && exchange.operations.length === 1)
       this.#world.count(`long body: ${request.target === ENDPOINT ? 'in an envelope' : 'on its own URL'}`)
-    for (const check of this.#checks) check.left?.(exchange)
+    this.#tell((check) => check.left?.(exchange))
   }
 
   heard(exchange: Exchange, reply: Reply): void {
@@ -137,7 +137,7 @@ export class History {
     const isRefusal = (reply.status >= 400 && reply.status < 500) || exchange.isSentToSignIn
     if (isRefusal) for (const operation of exchange.operations) operation.doubts.delete(exchange.request)
     if (reply.redirected) for (const operation of exchange.operations) operation.redirects++
-    for (const check of this.#checks) check.heard?.(exchange, reply)
+    this.#tell((check) => check.heard?.(exchange, reply))
   }
 
   arrived({ target, body }: ServerRequest): void {
@@ -158,7 +158,7 @@ export class History {
     )
     operation.effects.push(effect)
     this.changed(path, after, effect)
-    for (const check of this.#checks) check.tookEffect?.(effect)
+    this.#tell((check) => check.tookEffect?.(effect))
   }
 
   /** The write's own header finds it, so that a request with a wrong key is still counted. */
@@ -183,7 +183,7 @@ export class History {
         }
       }
     }
-    for (const check of this.#checks) check.committed?.(account, changes, tab)
+    this.#tell((check) => check.committed?.(account, changes, tab))
   }
 
   #find(operationId: string): Operation {
@@ -225,7 +225,7 @@ export class History {
         `follows ${follows && this.#find(follows).name} ${payload?.body}`,
     )
     this.#world.obstacle.stored(operation)
-    for (const check of this.#checks) check.stored?.(operation)
+    this.#tell((check) => check.stored?.(operation))
   }
 
   #reviewed(operation: Operation, review: Review | undefined, tab: Tab): void {
@@ -237,7 +237,7 @@ export class History {
     this.#world.log?.(
       `${operation.account.name} reviews ${operation.name}: ${review.reason} ${review.explanation}`,
     )
-    for (const check of this.#checks) check.reviewed?.(operation, review, tab)
+    this.#tell((check) => check.reviewed?.(operation, review, tab))
   }
 
   #settled(receipt: ReceiptRecord): void {
@@ -250,6 +250,15 @@ export class History {
     this.#world.log?.(
       `${operation.account.name} settles ${operation.name}: ${receipt.outcome} ${receipt.committedRevision ?? ''}`,
     )
-    for (const check of this.#checks) check.settled?.(operation, receipt)
+    this.#tell((check) => check.settled?.(operation, receipt))
+  }
+
+  /** A check that throws fails the seed. The server or the disk that called it would take it for a fault of its own. */
+  #tell(news: (check: Check) => void): void {
+    try {
+      for (const check of this.#checks) news(check)
+    } catch (error) {
+      this.#world.fail('errors', `A check threw: ${(error as Error).stack}`)
+    }
   }
 }

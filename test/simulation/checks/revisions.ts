@@ -2,7 +2,7 @@ import type { Review } from '../../../src/core/types.js'
 import { plainRevision, sameRevision } from '../../../src/protocol/headers.js'
 import { ORIGIN } from '../servers/http.js'
 import type { World } from '../world/world.js'
-import { type Check, type Effect, marksIn, type Operation } from './facts.js'
+import { bodyOf, type Check, type Effect, marksIn, type Operation } from './facts.js'
 
 const isBare = (base: string | undefined): base is string => !!base && !base.startsWith('holdpost:')
 

@@ -1,4 +1,4 @@
-import type { SentOperation } from '../../../src/outbox/api.js'
+import type { SentOperation } from '../../../src/outbox/options.js'
 import type { Operation } from '../checks/facts.js'
 import type { World } from '../world/world.js'
 

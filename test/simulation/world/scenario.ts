@@ -1,4 +1,4 @@
-import type { OutboxOptions } from '../../../src/outbox/api.js'
+import type { OutboxOptions } from '../../../src/outbox/options.js'
 import { LONGEST_REPLICA_LAG_MS } from '../checks/views.js'
 import type { ObstacleKind } from './obstacle.js'
 import type { Random } from './random.js'

@@ -1,4 +1,5 @@
-import type { Outbox, OutboxOptions } from '../../../src/outbox/api.js'
+import type { Outbox } from '../../../src/outbox/api.js'
+import type { OutboxOptions } from '../../../src/outbox/options.js'
 import { openOutbox } from '../../../src/outbox/outbox.js'
 import type { Host, HostListener, Ports } from '../../../src/outbox/ports.js'
 import type { Account } from '../checks/facts.js'
