@@ -68,6 +68,27 @@ test('the editor starts from both sides’ changes, keeps types and line endings
   expect(JSON.parse(await committed())).toEqual({ text: 'a\r\nB', due: { day: 4 }, tags: ['x'], owner: 'cy' })
 })
 
+test('typing in a text keeps its CRLF', async () => {
+  const [base, mine, theirs] = ['b', 'mine', 'theirs'].map((line) => ({ text: `a\r\n${line}\r\n` }))
+  const { page, committed } = await openConflict({ base, mine, theirs })
+  await click(page, part('review'))
+  await click(page, part('edit'))
+  await page.keyboard.type('X')
+  await click(page, part('use-edited'))
+  expect(JSON.parse(await committed()).text).toBe('a\r\nmine\r\nX')
+})
+
+test('in a long text, line ends are no change, and every version shows the changed place', async () => {
+  const text = (line: string, end: string) => ({ text: `same${end}`.repeat(200) + line })
+  const [base, mine, theirs] = [text('old', '\r\n'), text('mine', '\n'), text('theirs', '\r\n')]
+  const { page } = await openConflict({ base, mine, theirs })
+  await click(page, part('review'))
+  expect(await texts(page, 'pierce/mark')).toEqual(['mine', 'theirs'])
+  const scrolled = (side: string) => page.$eval(part(`value-${side}`), (node) => node.scrollTop)
+  expect(await scrolled('base')).toBeGreaterThan(0)
+  expect(await scrolled('base')).toBe(await scrolled('theirs'))
+})
+
 test('with no version from the server, the changed fields come first, and the others show once', async () => {
   const base = { report: 'Long', name: 'Oak', district: 'north' }
   const { page } = await openConflict({ base, mine: { ...base, name: 'Ash' } })

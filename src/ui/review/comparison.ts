@@ -11,10 +11,10 @@ const CHANGED_BY = { mine: 'changedByMine', theirs: 'changedByTheirs', both: 'ch
 
 /** Marks the lines that `reference` lacks, so that one edit stands out in a long text. */
 function markNewLines(text: string, reference: string): (Node | string)[] {
-  const known = new Set(reference.split('\n'))
+  const known = new Set(reference.split(/\r?\n/))
   const runs: { isNew: boolean; text: string }[] = []
   for (const line of text.split(/(?<=\n)/)) {
-    const isNew = !known.has(line.replace(/\n$/, ''))
+    const isNew = !known.has(line.replace(/\r?\n$/, ''))
     const run = runs.at(-1)
     if (run?.isNew === isNew) run.text += line
     else runs.push({ isNew, text: line })
@@ -87,6 +87,8 @@ export function revealChanges(root: HTMLElement): void {
   for (const box of root.querySelectorAll<HTMLElement>('.value')) {
     if (box.scrollHeight <= box.clientHeight) continue
     box.tabIndex = 0
-    box.scrollTop = (box.querySelector('mark')?.offsetTop ?? 0) - box.clientHeight / 3
+    // The base has no marks. Up to their first, it is the same text as its neighbours.
+    const change = box.querySelector('mark') ?? box.closest('dl')?.querySelector('mark')
+    box.scrollTop = (change?.offsetTop ?? 0) - box.clientHeight / 3
   }
 }

@@ -1,4 +1,5 @@
 import { equal } from '../../core/json.js'
+import { hasOnlyCrlf, withCrlf } from '../../core/line-ends.js'
 import type { Choice } from '../context.js'
 import { button, element } from '../dom.js'
 import type { Strings } from '../strings/strings.js'
@@ -34,6 +35,7 @@ function createTextControl(
 ): Control {
   const input = element('textarea', { part: 'input', dir: 'auto' })
   let isText: boolean
+  let isCrlf: boolean
   const isOneLine = ![field.base, field.mine, field.theirs].some(
     (side) => typeof side === 'string' && side.includes('\n'),
   )
@@ -47,9 +49,8 @@ function createTextControl(
   // Only typing replaces the value: a textarea would change the line endings of a field left alone.
   input.addEventListener('input', () => {
     try {
-      onEdit({
-        value: isText ? input.value : input.value.trim() === '' ? undefined : JSON.parse(input.value),
-      })
+      const text = isCrlf ? withCrlf(input.value) : input.value
+      onEdit({ value: isText ? text : text.trim() === '' ? undefined : JSON.parse(text) })
       input.setCustomValidity('')
     } catch {
       onEdit({ value: null, invalidText: input.value })
@@ -60,6 +61,7 @@ function createTextControl(
     input,
     show({ value, invalidText }) {
       isText = typeof (value === undefined ? (field.mine ?? field.theirs) : value) === 'string'
+      isCrlf = hasOnlyCrlf(textOf(value))
       input.value = invalidText ?? textOf(value)
       input.placeholder = value === undefined ? strings.absent : ''
       input.rows = Math.min(10, Math.max(2, input.value.split('\n').length + 1))
