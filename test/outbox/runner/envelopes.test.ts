@@ -232,6 +232,22 @@ test.each([
   expect((await outbox.list()).map(({ review }) => review?.reason)).toEqual(reasons)
 })
 
+test('batches that get 403 slow the pace, as single writes do', async () => {
+  const { rig, server, fill, drain, outbox, sizes } = endpointRig({
+    limits: { operations: 8, bytes: 2 ** 22 },
+  })
+  const firewall = later<number>()
+  server.envelope = () => firewall.promise.then(status)
+  await fill(64)
+  await drain()
+  firewall.give(403)
+  await rig.elapse(0)
+  // One failure alone slows nobody, so one more leaves.
+  expect(sizes()).toEqual([8, 8, 8, 8, 4])
+  await rig.elapse(10 * MINUTE)
+  expect(outbox.status.pending).toBe(0)
+})
+
 test('a 410 in the server’s own name is believed the first time', async () => {
   const { server, fill, drain, outbox, sizes } = endpointRig()
   server.single = () => problem('outcome-unknown', 410)

@@ -29,8 +29,10 @@ export async function judgeEnvelope(sendings: Sending[], reply: Reply): Promise<
     heard !== 'server_error' &&
     !reply.redirected
   ) {
+    // A 403 may be a firewall's word on all requests, so it slows the pace as a single write's does.
+    const health = heard === 'forbidden' ? 'failed' : undefined
     const verdicts = sendings.map(
-      ({ item }): Verdict => (item.purpose === 'cancel' ? { review: CANCEL_UNCONFIRMED } : {}),
+      ({ item }): Verdict => (item.purpose === 'cancel' ? { review: CANCEL_UNCONFIRMED } : { health }),
     )
     return { verdicts, envelope: 'refused' }
   }
