@@ -1,4 +1,4 @@
-import { isSignedOut, NEVER, wasTurnedAway } from '../../../core/lanes.js'
+import { isSignedOut, isStuck, NEVER, wasTurnedAway } from '../../../core/lanes.js'
 import { paceHolding } from '../../../core/pace.js'
 import { type AddedCapabilities, isCapableOf } from '../../../core/readiness.js'
 import type { Hold, Lane, LaneState, OperationRecord } from '../../../core/records.js'
@@ -52,7 +52,8 @@ export async function nextLane(tx: Transaction, turn: Turn): Promise<Lane | numb
     wakeAt = Math.min(wakeAt, liftAt || Infinity)
     for (const lane of lanes) {
       if (lane.dueAt > tx.time.now) wakeAt = Math.min(wakeAt, lane.dueAt)
-      else if (!wasTurnedAway(lane)) return lane
+      // A stuck write shows nothing of the session, and at a slow pace would take every turn.
+      else if (!wasTurnedAway(lane)) return (Object.values(lane.attempts).some(isStuck) && turnedAway) || lane
       else if (!turn.isSending && lane.dueAt < (turnedAway?.dueAt ?? Infinity)) turnedAway = lane
     }
   }
