@@ -33,6 +33,23 @@ test('writes that always get 401 do not take every turn of a slow pace after eac
   expect([(await outbox.receipts()).length, outbox.status.needsReview]).toEqual([2, 3])
 })
 
+test('a write that was turned away still goes, though a stuck one is due at every turn of a slow pace', async () => {
+  const statuses = [500, 401]
+  const device = deviceFor(
+    ({ method, url }) => {
+      const status = url.endsWith('/broken') ? 500 : method === 'POST' && statuses.shift()
+      return new Response(null, { status: (method === 'POST' && status) || 204 })
+    },
+    { concurrency: 1, confirm: () => false },
+  )
+  const outbox = device.open()
+  for (const url of ['/broken', '/orders']) await outbox.submit({ entityId: url, method: 'POST', url })
+  while (statuses.length) await device.clock.advance(MINUTE)
+  outbox.resume()
+  await device.clock.advance(2 * HOUR)
+  expect(await outbox.receipts()).toMatchObject([{ entityId: '/orders', outcome: 'committed' }])
+})
+
 test('a success that left before the failures began does not end their slow pace', async () => {
   let puts = 0
   const device = deviceFor(({ method, url }) => {
