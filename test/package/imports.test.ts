@@ -14,7 +14,7 @@ const ALLOWED = {
   browser: ['outbox', 'core', 'protocol'],
   reads: ['outbox', 'core', 'protocol'],
   index: CLIENT,
-  'merge-text': ['node-diff3'],
+  'merge-text': ['core', 'node-diff3'],
   worker: ['index', 'browser', 'outbox', 'core'],
   live: ['index', 'agent', 'reads', 'outbox', 'core'],
   clients: ['agent', 'outbox', 'core', 'ai'],
