@@ -1,8 +1,12 @@
 /** What comes between a claim and its request: a close, a slow hook, a pause, another tab's news. */
 import { expect, test } from 'vitest'
-import { isRead, json, later, portsRig, status } from './ports-rig.js'
+import { diskFull, isRead, json, later, portsRig, status } from './ports-rig.js'
 
 const MINUTE = 60_000
+
+function fail(): never {
+  throw diskFull()
+}
 
 async function afterTicks(count: number) {
   for (let tick = 0; tick < count; tick++) await undefined
@@ -70,12 +74,16 @@ test.each([
   expect(await outbox.receipt(id)).toMatchObject({ outcome: 'committed' })
 })
 
-test('a pause while a slow token is fetched holds the write, at no cost to it', async () => {
+test.each([
+  ['is stored', () => {}],
+  ['the disk refuses', (table, meta) => (table === 'meta' && meta.pausedBy?.length ? fail() : undefined)],
+])('a pause that %s holds a write whose token is slow, at no cost to it', async (_, onPut) => {
   const rig = portsRig()
   const token = later<HeadersInit>()
   const { outbox, send, listed } = rig.open({ headers: () => token.promise })
   const id = await send('PUT', '/notes/1', {})
   await rig.elapse(5000)
+  rig.onPut = onPut
   outbox.pause()
   await rig.elapse()
   token.give({})

@@ -37,7 +37,7 @@ export function senderFor(
     const stillHolds = await database.read(
       (tx) =>
         leaseIdOf(tx) === flight.leaseId &&
-        !tx.meta.pausedBy.length &&
+        !(notifier.pausedHere || tx.meta.pausedBy.length) &&
         (first.guarantee !== 'key' || keyStillHolds(tx, first.attempt, settings)),
     )
     if (!stillHolds) throw new StaleClaim()
