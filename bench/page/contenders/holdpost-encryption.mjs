@@ -3,8 +3,8 @@ import { encryptWith } from 'holdpost/encryption'
 import { upload, uploads } from 'holdpost/uploads'
 import { AUTHORIZATION, USER } from '../../workload.mjs'
 import { watchLongTasks } from '../activity.mjs'
-import { documentUrl } from '../requests.mjs'
-import { createWatch, sleep } from '../watch.mjs'
+import { actionsOf } from '../outbox-actions.mjs'
+import { sleep } from '../watch.mjs'
 
 const RANDOM_BYTES_PER_CALL = 65_536
 /** Lets the browser finish with the new file, which is no work of the outbox. */
@@ -37,21 +37,10 @@ export function open({ isEncrypted }) {
     capabilities: [uploads],
     encryption: isEncrypted ? encryptWith(() => new Uint8Array(32).fill(1)) : undefined,
   })
-  const watch = createWatch()
-  outbox.subscribe(watch.changed)
-
-  async function queued() {
-    await watch.until(() => outbox.status.ready)
-    const { pending, sending, needsReview } = outbox.status
-    if (needsReview) throw new Error(`${needsReview} operations need a review.`)
-    return pending + sending
-  }
   const submitFile = (body) => outbox.submit({ entityId: 'scan', method: 'POST', url: '/api/scans', body })
 
   return {
-    submit: ({ id, body }) => outbox.submit({ entityId: id, method: 'PUT', url: documentUrl(id), body }),
-    queued,
-    drained: () => watch.until(async () => (await queued()) === 0),
+    ...actionsOf(outbox),
     steps: {
       'file-submit'(size) {
         const file = randomFile(size)

@@ -1,7 +1,6 @@
 import { createOutbox } from 'holdpost'
 import { AUTHORIZATION, USER } from '../../workload.mjs'
-import { documentUrl } from '../requests.mjs'
-import { createWatch } from '../watch.mjs'
+import { actionsOf } from '../outbox-actions.mjs'
 
 const DAY_MS = 86_400_000
 
@@ -22,22 +21,11 @@ export function open({ keysOnly, django, endpoint = '/api/holdpost' }) {
     ...(keysOnly && { idempotencyWindowMs: DAY_MS }),
     ...(django && DJANGO_SESSION),
   })
-  const watch = createWatch()
-  outbox.subscribe(watch.changed)
-
-  async function queued() {
-    await watch.until(() => outbox.status.ready)
-    const { pending, sending, needsReview } = outbox.status
-    if (needsReview) throw new Error(`${needsReview} operations need a review.`)
-    return pending + sending
-  }
 
   return {
     outbox,
-    submit: ({ id, body }) => outbox.submit({ entityId: id, method: 'PUT', url: documentUrl(id), body }),
+    ...actionsOf(outbox),
     fetch: outbox.fetch,
-    queued,
-    drained: () => watch.until(async () => (await queued()) === 0),
     signedIn: () => outbox.resume(),
   }
 }
