@@ -69,7 +69,7 @@ async function withStandIns(
   const newest = await projectOn(snapshots.slice(0, 1))
   let inDoubt = newest.isCertain ? [] : [...newest.entities].filter(([, { isInDoubt }]) => isInDoubt)
   if (inDoubt.some(([, { known }]) => !known)) {
-    // Any new row may be that of a create in doubt, so a list that has only gained rows since stands in whole.
+    // Any new row may be that of a create in doubt, so a list that has only gained rows since says which to show.
     const stays = ([entityId]: [string, unknown]): boolean => {
       const row = newest.entities.get(entityId)
       return !!row?.known || row?.edits.at(-1)?.effect === 'delete'
@@ -77,7 +77,12 @@ async function withStandIns(
     const standIns = snapshots.filter(({ entities }) => entities.every(stays))
     // A shorter list may be a search in a longer one.
     const earlier = await projectOn(standIns.sort((a, b) => b.entities.length - a.entities.length))
-    if (earlier.isCertain) return earlier
+    if (earlier.isCertain) {
+      for (const [entityId, row] of newest.entities)
+        if (row.known && !row.isInDoubt && earlier.entities.get(entityId)?.known)
+          earlier.entities.set(entityId, row)
+      return earlier
+    }
   }
   for (const snapshot of snapshots.slice(1)) {
     if (!inDoubt.length) break

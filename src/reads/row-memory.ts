@@ -30,15 +30,17 @@ export class RowMemory<Item> {
   #places: (Row<Item> | undefined)[] = []
   #added: Row<Item>[] = []
   #touched: string[] = []
+  /** The newest data, for which earlier data may stand in. */
+  #newest?: Entities
   /** From `project` to `merge`: the rows that are touched now, and those being worked out unless all are. */
-  #turn: { touched: string[]; only?: Set<string> } = { touched: [] }
+  #turn: { touched: string[]; only?: Set<string>; newest?: Entities } = { touched: [] }
 
   /** `keep` gives the new rows, with the previous object for each that has not changed. */
   constructor(keep: Keep<Item>) {
     this.#keep = keep
   }
 
-  /** Projects only the rows that may have changed, if the data in use is still the same. `others` may have too. */
+  /** Projects only the rows that may have changed, if the data is still the same. `others` may have too. */
   async project(
     tx: Transaction,
     prefix: string,
@@ -54,23 +56,24 @@ export class RowMemory<Item> {
       ])
       return [...others, ...dirtyIds, ...written.flat().map(({ entityId }) => entityId)]
     }
+    const newest = snapshots[0]?.entities
     const inUse = snapshots.find(({ entities }) => entities === this.#entities)
-    if (inUse) {
+    if (inUse && newest === this.#newest) {
       const touched = await touchedOn(inUse)
       const only = new Set([...touched, ...this.#touched])
       const narrow = snapshots.map((snapshot) => narrowed(snapshot, only))
       const projection = await projectOn(narrow)
-      this.#turn = { touched, only }
+      this.#turn = { touched, only, newest }
       if (projection.snapshot === narrow[snapshots.indexOf(inUse)]) return { ...projection, snapshot: inUse }
     }
     const projection = await projectOn(snapshots)
-    this.#turn = { touched: await touchedOn(projection.snapshot) }
+    this.#turn = { touched: await touchedOn(projection.snapshot), newest }
     return projection
   }
 
   /** All rows, given those that were made from the projection. */
   merge({ snapshot: { entities } }: Projection, made: Row<Item>[]): Row<Item>[] {
-    const { touched, only } = this.#turn
+    const { touched, only, newest } = this.#turn
     const positions = positionsIn(entities)
     const places = [...(only ?? [])].flatMap((entityId) => positions.get(entityId) ?? [])
     const before = only ? [...places.flatMap((at) => this.#places[at] ?? []), ...this.#added] : this.#rows
@@ -86,6 +89,7 @@ export class RowMemory<Item> {
     }
     this.#entities = entities
     this.#touched = touched
+    this.#newest = newest
     const all: Row<Item>[] = []
     for (const row of this.#places) if (row) all.push(row)
     for (const row of this.#added) all.push(row)

@@ -1,8 +1,10 @@
 /** Data that may or may not hold a write. */
 import { defineMutation, readEntity, viewList } from 'holdpost'
-import { describe, expect, test, vi } from 'vitest'
-import { answer, cut, DAY, loseReply, MINUTE, memoryRig } from '../memory-rig.js'
+import { liveViewList } from 'holdpost/live'
+import { describe, expect, onTestFinished, test, vi } from 'vitest'
+import { answer, cut, DAY, loseReply, MINUTE, memoryRig, SECOND } from '../memory-rig.js'
 
+const notes = { prefix: 'note/', idOf: ({ id }) => id }
 const likeIn = (outbox) =>
   defineMutation(outbox, {
     name: 'like',
@@ -86,28 +88,52 @@ test('a new read is stored, though one that was too large to store stands in for
   expect((await readEntity(device.open(), { ...note, deviceOnly: true })).value).toEqual({ text: 'short' })
 })
 
-describe('the app’s list, while a create is in doubt,', () => {
-  async function rowsAfter(earlier: number[][], now: number[]) {
+describe.each([
+  ['viewList', (outbox) => (list) => viewList(outbox, list)],
+  [
+    'liveViewList',
+    (outbox, elapse) => {
+      const live = liveViewList(outbox, { ...notes, items: undefined })
+      onTestFinished(live.subscribe(() => {}))
+      return async (list) => {
+        live.update(list)
+        await elapse(SECOND)
+        return live.get()
+      }
+    },
+  ],
+])('%s, while a create is in doubt,', (_, open) => {
+  /** A row is its id, and then its title if it has one. */
+  async function rowsAfter(earlier: string[][], now: string[]) {
     const { outbox, device, onWrites, elapse } = memoryRig({ idempotencyWindowMs: DAY })
-    const rows = async (ids) => {
-      const items = ids.map((id) => ({ id }))
-      const list = { prefix: 'note/', items, idOf: ({ id }) => id, fetchedAt: device.clock.now() }
-      return (await viewList(outbox, list)).map(({ value }) => value.id)
+    const show = open(outbox, elapse)
+    const rows = async (texts) => {
+      const items = texts.map((text) => ({ id: text[0], text }))
+      return (await show({ ...notes, items, fetchedAt: device.clock.now() })).map(({ value }) => value.text)
     }
-    for (const ids of earlier) await rows(ids)
+    for (const texts of earlier) await rows(texts)
     onWrites(loseReply)
     const creates = outbox.newId()
-    const body = { id: 'new' }
+    const body = { text: 'new' }
     await outbox.submit({ entityId: `note/${creates}`, method: 'POST', url: '/notes', body, creates })
     await elapse(10)
     return rows(now)
   }
 
   test('shows the very first record once', async () => {
-    expect(await rowsAfter([[]], [1])).toEqual(['new'])
+    expect(await rowsAfter([[]], ['1'])).toEqual(['new'])
   })
 
   test('does not shrink to the search that came before the create', async () => {
-    expect(await rowsAfter([[1, 2], [2], []], [1, 2, 3])).toEqual([1, 2, 'new'])
+    expect(await rowsAfter([['1', '2'], ['2'], []], ['1', '2', '3'])).toEqual(['1', '2', 'new'])
+  })
+
+  test('shows each row as the new list has it', async () => {
+    const rows = await rowsAfter([['1 open', '2 open']], ['1 closed', '2 closed', '3'])
+    expect(rows).toEqual(['1 closed', '2 closed', 'new'])
+  })
+
+  test('shows no row of another filter that begins alike', async () => {
+    expect(await rowsAfter([['1', '2']], ['1', '3'])).toEqual(['1', '3', 'new'])
   })
 })
