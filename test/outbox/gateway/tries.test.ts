@@ -410,3 +410,17 @@ describe('with a cookie as the only sign of the user', () => {
     expect([await fate(id), world.forwarded.length]).toEqual(['committed', 1])
   })
 })
+
+test('the gateway’s answer to a cancel does not end the slow pace of an app that fails', async () => {
+  const { world, outbox, send, elapse } = gatewayRig()
+  const ids = []
+  world.link = Array.from({ length: 99 }, () => says(502))
+  for (const job of 'abcd') ids.push(await send('PUT', `/jobs/${job}`, {}))
+  await elapse()
+  const before = world.tries.length
+  world.link = [(pass) => pass(), ...Array.from({ length: 99 }, () => () => new Promise(() => {}))]
+  void outbox.cancel(ids[0])
+  void outbox.flush()
+  await elapse(10_000)
+  expect(world.tries.slice(before)).toEqual(['cancel 1', 1])
+})

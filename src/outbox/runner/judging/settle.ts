@@ -107,7 +107,10 @@ export async function settle(
 /** A request counts once, however many operations it carried. */
 async function notePace(tx: Transaction, settler: Settler, flight: Flight, results: Result[]): Promise<void> {
   const { meta } = tx
-  const served = results.filter(({ verdict }) => verdict.health === 'served')
+  // A cancel never reaches the app's handlers, so its answer says nothing of them.
+  const served = results.filter(
+    ({ item, verdict }) => verdict.health === 'served' && item.purpose !== 'cancel',
+  )
   if (Object.keys(meta.paces).length) {
     const scopes = new Set(served.flatMap(({ item }) => scopesOf(item.url)))
     // A success that left before the failures began, and is stored only now, says nothing of them.

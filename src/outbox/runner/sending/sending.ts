@@ -26,7 +26,7 @@ export interface Courier extends Network {
   routes: Routes
   prober: Prober
   callers: Callers
-  notifier: Pick<Notifier, 'report'>
+  notifier: Pick<Notifier, 'report' | 'pausedHere'>
 }
 
 /** One operation's attempt, with the means to ask more of the server. */
