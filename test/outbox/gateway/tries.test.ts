@@ -412,15 +412,18 @@ describe('with a cookie as the only sign of the user', () => {
 })
 
 test('the gateway’s answer to a cancel does not end the slow pace of an app that fails', async () => {
-  const { world, outbox, send, elapse } = gatewayRig()
+  const { world, outbox, send, elapse, fate } = gatewayRig({ timeoutMs: 2 * HOUR })
+  const afterCancel = () => world.tries.slice(world.tries.indexOf('cancel 1') + 1)
+  const failsThenHangs = (pass, { method }) => {
+    if (method === 'POST') return pass()
+    return world.tries.includes('cancel 1') ? new Promise<Response>(() => {}) : says(502)()
+  }
+  world.link = Array(99).fill(failsThenHangs)
   const ids = []
-  world.link = Array.from({ length: 99 }, () => says(502))
-  for (const job of 'abcd') ids.push(await send('PUT', `/jobs/${job}`, {}))
+  // Bodies of bytes share no batch.
+  for (const job of 'abcd') ids.push(await send('PUT', `/jobs/${job}`, new Uint8Array([255])))
   await elapse()
-  const before = world.tries.length
-  world.link = [(pass) => pass(), ...Array.from({ length: 99 }, () => () => new Promise(() => {}))]
   void outbox.cancel(ids[0])
-  void outbox.flush()
-  await elapse(10_000)
-  expect(world.tries.slice(before)).toEqual(['cancel 1', 1])
+  await elapse(HOUR / 4)
+  expect([await fate(ids[0]), afterCancel()]).toEqual(['cancelled', [1]])
 })
