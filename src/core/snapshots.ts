@@ -11,26 +11,28 @@ export const REPLICA_LAG_MS = 5000
 /** Data that comes without `fetchedAt` is taken to be at most this old, and a read to take at most this long. */
 const LONGEST_READ_MS = 60_000
 
-const endOfRead = (fetchedAt: number, { clockShift }: Pick<Meta, 'clockShift'>): number =>
-  fetchedAt + clockShift + LONGEST_READ_MS
+const endOfRead = (fetchedAt: number, clockShift: number): number => fetchedAt + clockShift + LONGEST_READ_MS
 
 export const NOTHING_KNOWN: Snapshot = { entities: [], settles: 0, sends: 0, readAt: 0 }
+
+interface Moment {
+  meta: Pick<Meta, 'settles' | 'sends'>
+  time: { wall: number; now: number }
+  seenShift: number
+}
 
 /** Dates data that the app read by itself. `earlier` is what it gave for the same view before. */
 export function snapshotOfAppData(
   { entities, fetchedAt }: Pick<Snapshot, 'entities' | 'fetchedAt'>,
   earlier: Snapshot[],
-  {
-    meta,
-    time,
-  }: { meta: Pick<Meta, 'settles' | 'sends' | 'clockShift'>; time: { wall: number; now: number } },
+  { meta, time, seenShift }: Moment,
   givenAt = time.wall,
 ): Snapshot {
   const readAt = fetchedAt ?? givenAt - LONGEST_READ_MS
   const date = { readAt, beganBy: time.now - Math.max(0, time.wall - readAt), givenAfter: meta.settles }
   const same = earlier.find((other) => other.fetchedAt === fetchedAt && equal(other.entities, entities))
   const snapshot = { entities, fetchedAt, ...date, sends: meta.sends, settles: 0 }
-  if (fetchedAt !== undefined) return same ?? { ...snapshot, endedBy: endOfRead(fetchedAt, meta) }
+  if (fetchedAt !== undefined) return same ?? { ...snapshot, endedBy: endOfRead(fetchedAt, seenShift) }
   if (same) return { ...same, ...date }
   // Undated data that has changed was read just now. The first may be from a cache.
   return earlier.some(hasData) ? { ...snapshot, settles: meta.settles } : snapshot
@@ -56,7 +58,7 @@ export function mayLag({ readAt, beganBy = readAt }: Snapshot, edit: { committed
 
 /** The edit first left over a minute after the app's dated read began, and the clock has not been set back since. */
 export function leftLongAfter({ fetchedAt = 0, endedBy }: Snapshot, { sent }: Edit): boolean {
-  return !!sent && endOfRead(fetchedAt, sent) === endedBy && sent.at > endedBy
+  return !!sent && endOfRead(fetchedAt, sent.clockShift) === endedBy && sent.at > endedBy
 }
 
 /** For each of one entity's edits, in order: whether the data holds it, or `undefined` if nothing tells. */

@@ -115,6 +115,9 @@ export function rulingOn(given: Facts): Ruling {
     case 'page':
       return afterPage(facts, answer)
     case 'gone':
+      // Where the app's answers are marked, one without a mark may be a proxy's.
+      if (facts.server === 'holdpost' && !facts.isStored && facts.hasStrikesLeft)
+        return { ...STRIKE, forCaller: true }
       if (facts.method !== 'DELETE' || (facts.inDoubt && facts.server === 'holdpost'))
         return afterRefusal(facts, 'refused')
       return { is: 'ending', outcome: facts.inDoubt ? 'committed' : 'superseded' }

@@ -41,6 +41,7 @@ export class Database {
   readonly #waiting: Job[] = []
   #running?: Promise<void>
   #closed = false
+  #seenShift = 0
 
   constructor(store: Store, sources: Sources) {
     this.#store = store
@@ -102,6 +103,7 @@ export class Database {
         tx?.rollBack()
         results.length = 0
         tx = await beginTransaction(store, lanesOf(group), this.#sources, this.alarm)
+        tx.seenShift = this.#seenShift = Math.max(this.#seenShift, tx.seenShift)
         // Whatever arrived while the transaction was opening shares its flush.
         if (admitsMore && writes) await this.#admit(tx, group)
         const open = tx

@@ -63,6 +63,8 @@ function transactionOn(store: StoreTransaction, meta: Meta, wallNow: number, ala
   return {
     meta,
     time,
+    /** The largest `clockShift` that this outbox has seen, whether or not a write has stored it. */
+    seenShift: meta.clockShift,
     news,
     lanes,
     operations,

@@ -427,3 +427,16 @@ test('the gateway’s answer to a cancel does not end the slow pace of an app th
   await elapse(HOUR / 4)
   expect([await fate(ids[0]), afterCancel()]).toEqual(['cancelled', [1]])
 })
+
+test.each(['PUT', 'DELETE'])(
+  'a %s outlasts a proxy that gives 404 twice, though each probe got through',
+  async (method) => {
+    const { world, send, elapse, fate } = gatewayRig()
+    await send('PUT', '/jobs/1', {})
+    await elapse()
+    world.link = [says(404), says(404)]
+    const id = await send(method, '/jobs/1')
+    await elapse()
+    expect([await fate(id), world.forwarded.length]).toEqual(['committed', 2])
+  },
+)

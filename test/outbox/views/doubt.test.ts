@@ -51,6 +51,14 @@ describe('after the clock was set back', () => {
     expect((await outbox.view('post', 6, { fetchedAt })).value).toBe(6)
   })
 
+  test('a "+1" is not applied again to data from then, though the clock was put right before any write', async () => {
+    const { outbox, clock } = await setBack(async ({ outbox }) => (await likeIn(outbox)({})).operationId)
+    const fetchedAt = clock.now()
+    await outbox.list()
+    vi.mocked(clock.now).mockRestore()
+    expect((await outbox.view('post', 6, { fetchedAt })).value).toBe(6)
+  })
+
   test('a save does not hide later edits until the clock has caught up', async () => {
     const { outbox, clock } = await setBack(({ send }) => send('PUT', '/notes/1', { title: 'mine' }))
     const read = () => outbox.view('/notes/1', { title: 'theirs' }, { fetchedAt: clock.now() })
