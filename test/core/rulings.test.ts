@@ -42,9 +42,11 @@ const EXAMPLES = {
   gone: [
     [{}, rejected(), 'served'],
     [DELETE, ends('superseded'), 'served'],
-    [{ ...DELETE, ...HOLDPOST }, ends('superseded'), 'served'],
+    [{ ...DELETE, ...HOLDPOST, isStored: true }, ends('superseded'), 'served'],
+    [{ ...DELETE, ...HOLDPOST }, retry({ strike: true, forCaller: true }), 'served'],
+    [{ ...DELETE, ...HOLDPOST, ...SPENT }, ends('superseded'), 'served'],
     [{ ...DELETE, ...DOUBT }, ends('committed'), 'served'],
-    [{ ...DELETE, ...DOUBT, ...HOLDPOST }, unknown('refused_in_doubt'), 'served'],
+    [{ ...DELETE, ...DOUBT, ...HOLDPOST, ...SPENT }, unknown('refused_in_doubt'), 'served'],
   ],
   unauthenticated: [
     [{}, retry({ lapse: 'unauthenticated' }), undefined],

@@ -6,6 +6,7 @@ const data = (likes: number, fetchedAt?: number) => ({ entities: [['post', { val
 const at = (count: number, now: number, wall = now) => ({
   meta: { settles: count, sends: count },
   time: { now, wall },
+  seenShift: 0,
 })
 const like = (endedAt: number) => ({ sent: { sendNumber: 1 }, committed: { position: 1, endedAt } })
 const holds = (snapshot, edit) => heldEdits(snapshot, undefined, [edit])[0]
