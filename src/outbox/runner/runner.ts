@@ -240,6 +240,8 @@ export class Runner {
           return save(true).finally(() => this.wake())
         }
         this.#unstored.add(flight)
+        // By the time that it is stored, a success no longer shows how the server is.
+        for (const verdict of verdicts) if (verdict.health === 'served') verdict.health = undefined
         this.wake()
         if (this.#state !== 'closed' && error.code !== 'outdated')
           ports.clock.after(RENEW_MS, () => save().then(() => this.wake()))
