@@ -273,3 +273,26 @@ test('a write that no session has turned away goes before those that one has', a
   await rig.elapse()
   expect(rig.writes().map(({ url }) => url.slice(16))).toEqual(['/first', '/second', '/first'])
 })
+
+test('a success that the disk takes only later does not end the slow pace of the failures since', async () => {
+  const rig = portsRig({ timeoutMs: 60 * MINUTE })
+  const { outbox, send } = rig.open()
+  const writesGet = (answer) => {
+    rig.answer = (request) => (isRead(request) ? status(204) : answer())
+  }
+  writesGet(() => status(500))
+  const id = await send('PUT', '/notes/a', {})
+  await rig.elapse()
+  writesGet(() => status(204))
+  rig.onPut = (table) => (table === 'receipts' ? fail() : undefined)
+  void outbox.flush()
+  await rig.elapse()
+  writesGet(() => status(500))
+  await Promise.all([...'bcd'].map((name) => send('PUT', `/notes/${name}`, {})))
+  await rig.elapse()
+  const before = rig.writes().length
+  writesGet(() => new Promise(() => {}))
+  rig.onPut = () => {}
+  await rig.elapse(5 * MINUTE)
+  expect([(await outbox.receipt(id))?.outcome, rig.writes().length - before]).toEqual(['committed', 1])
+})
