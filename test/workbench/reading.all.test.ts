@@ -195,11 +195,16 @@ test('with more documents than the device can keep, the list stays, and they are
   // Records are kept in the order of the list, so the next new one shows that a round has ended.
   async function askedUpTo(id: string) {
     await api.put(id, 'small')
-    await tab.page.evaluate(() => {
-      performance.clearResourceTimings()
-      document.dispatchEvent(new Event('visibilitychange'))
-    })
-    await tab.untilAskedFor(id)
+    await tab.page.evaluate(() => performance.clearResourceTimings())
+    // One return to the page may share a read from before the record, or end its round for lack of room.
+    await tab.page.waitForFunction(
+      (id) => {
+        if (performance.getEntries().some(({ name }) => name.endsWith(`/api/documents/${id}`))) return true
+        document.dispatchEvent(new Event('visibilitychange'))
+      },
+      { polling: 1000 },
+      id,
+    )
     return tab.page.evaluate(() => performance.getEntries().filter(({ name }) => /\/part-/.test(name)).length)
   }
   await askedUpTo('first')
