@@ -199,7 +199,7 @@ test('with more documents than the device can keep, the list stays, and they are
     // One return to the page may share a read from before the record, or end its round for lack of room.
     await tab.page.waitForFunction(
       (id) => {
-        if (performance.getEntries().some(({ name }) => name.endsWith(`/api/documents/${id}`))) return true
+        if (performance.getEntries().some(({ name }) => name.includes(`/api/documents/${id}`))) return true
         document.dispatchEvent(new Event('visibilitychange'))
       },
       { polling: 1000 },
