@@ -74,15 +74,19 @@ test.each([
   expect(await outbox.receipt(id)).toMatchObject({ outcome: 'committed' })
 })
 
+const refusePause = (table, meta) => (table === 'meta' && meta.pausedBy?.length ? fail() : undefined)
+
 test.each([
-  ['is stored', () => {}],
-  ['the disk refuses', (table, meta) => (table === 'meta' && meta.pausedBy?.length ? fail() : undefined)],
-])('a pause that %s holds a write whose token is slow, at no cost to it', async (_, onPut) => {
+  ['is stored', 5000, () => {}],
+  ['is stored', 100, () => {}],
+  ['the disk refuses', 5000, refusePause],
+  ['the disk refuses', 100, refusePause],
+])('a pause that %s holds a write whose token takes %i ms, at no cost to it', async (_, ms, onPut) => {
   const rig = portsRig()
   const token = later<HeadersInit>()
   const { outbox, send, listed } = rig.open({ headers: () => token.promise })
   const id = await send('PUT', '/notes/1', {})
-  await rig.elapse(5000)
+  await rig.elapse(ms)
   rig.onPut = onPut
   outbox.pause()
   await rig.elapse()
@@ -90,6 +94,19 @@ test.each([
   await rig.elapse()
   expect(rig.writes()).toEqual([])
   expect(await listed(id)).toMatchObject({ mayHaveBeenSent: false, retryCount: 0, lastError: undefined })
+})
+
+test('a pause while a write is under way does not keep its conflict from being read', async () => {
+  const rig = portsRig()
+  const { outbox, send } = rig.open()
+  rig.answer = (request) => {
+    if (isRead(request)) return json({ title: 'theirs' })
+    outbox.pause()
+    return status(412)
+  }
+  await send('PUT', '/notes/1', { title: 'mine' }, { baseRevision: '"1"' })
+  await rig.elapse()
+  expect(await outbox.list()).toMatchObject([{ review: { theirs: { title: 'theirs' } } }])
 })
 
 test.each(['beforeSend', 'classify'])('a close while %s works is no failure of that hook', async (name) => {

@@ -31,18 +31,19 @@ export function senderFor(
 ): Send {
   const { settings, ports, database, guard, notifier } = courier
   const [first] = flight.items as [Outgoing]
-  // A tab that was frozen on its way here may have lost its lease, or outlived the window of its key.
-  const lastCheck = async (): Promise<void> => {
-    if (isWithin(flight.claimedAtWall, RENEW_MS, ports.clock.now())) return
-    const stillHolds = await database.read(
-      (tx) =>
-        leaseIdOf(tx) === flight.leaseId &&
-        !(notifier.pausedHere || tx.meta.pausedBy.length) &&
-        (first.guarantee !== 'key' || keyStillHolds(tx, first.attempt, settings)),
-    )
-    if (!stillHolds) throw new StaleClaim()
-  }
   return async (request, bytes, terms, anew) => {
+    // A tab that was frozen on its way here may have lost its lease, or outlived the window of its key.
+    const lastCheck = async (): Promise<void> => {
+      const isHeld = notifier.status.paused && request.method !== 'GET'
+      if (!isHeld && isWithin(flight.claimedAtWall, RENEW_MS, ports.clock.now())) return
+      const stillHolds = await database.read(
+        (tx) =>
+          leaseIdOf(tx) === flight.leaseId &&
+          !(notifier.pausedHere || tx.meta.pausedBy.length) &&
+          (first.guarantee !== 'key' || keyStillHolds(tx, first.attempt, settings)),
+      )
+      if (!stillHolds) throw new StaleClaim()
+    }
     const timeoutMs = settings.timeoutMs + Math.floor(bytes / settings.minBytesPerSecond) * 1000
     const carry = async (mayGoOn?: () => boolean): Promise<Reply> => {
       const isExtended = (): boolean => !!(terms.isExtended?.() || mayGoOn?.())

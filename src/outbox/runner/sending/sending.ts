@@ -26,7 +26,7 @@ export interface Courier extends Network {
   routes: Routes
   prober: Prober
   callers: Callers
-  notifier: Pick<Notifier, 'report' | 'pausedHere'>
+  notifier: Pick<Notifier, 'report' | 'pausedHere' | 'status'>
 }
 
 /** One operation's attempt, with the means to ask more of the server. */
