@@ -196,7 +196,7 @@ export interface Lapse {
 
 export interface Attempt {
   /** Set before the first attempt, and cleared only if that surely did not leave: it may have been sent. */
-  first?: { sendNumber: number; at: number; clockShift: number }
+  first?: { sendNumber: number; at: number; clockShift: number; editedAt?: number }
   /** The weakest that held for any attempt that is still in doubt. */
   guarantee?: Guarantee
   /** The try that goes next through a gateway. It belongs to the key, and only its result raises it. */

@@ -56,9 +56,13 @@ export function mayLag({ readAt, beganBy = readAt }: Snapshot, edit: { committed
   return !edit.committed || edit.committed.endedAt + REPLICA_LAG_MS > beganBy
 }
 
-/** The edit first left over a minute after the app's dated read began, and the clock has not been set back since. */
+/**
+ * The edit first left over a minute after the app's dated read began, and the clock has not been set back since.
+ * One that was waiting already does not count: whatever held it may have held the read as long.
+ */
 export function leftLongAfter({ fetchedAt = 0, endedBy }: Snapshot, { sent }: Edit): boolean {
-  return !!sent && endOfRead(fetchedAt, sent.clockShift) === endedBy && sent.at > endedBy
+  if (!sent || endOfRead(fetchedAt, sent.clockShift) !== endedBy) return false
+  return sent.at > endedBy && (sent.editedAt ?? sent.at) >= fetchedAt + sent.clockShift
 }
 
 /** For each of one entity's edits, in order: whether the data holds it, or `undefined` if nothing tells. */

@@ -68,6 +68,31 @@ describe('after the clock was set back', () => {
   })
 })
 
+test('a "+1" that waited while a read began is not applied to its data, however late it left', async () => {
+  const { outbox, device, elapse } = memoryRig()
+  outbox.pause()
+  const { operationId } = await likeIn(outbox)({})
+  await elapse(SECOND)
+  // The read hangs on a dead link, and goes on together with the write.
+  const fetchedAt = device.clock.now()
+  await elapse(5 * MINUTE)
+  outbox.resume()
+  await outbox.settled(operationId)
+  expect((await outbox.view('post', 6, { fetchedAt })).value).toBe(6)
+})
+
+test('a "+1" that was made just after a read began, and left minutes later, is applied to its data', async () => {
+  const { outbox, device, elapse } = memoryRig()
+  outbox.pause()
+  const fetchedAt = device.clock.now()
+  await elapse(SECOND)
+  const { operationId } = await likeIn(outbox)({})
+  await elapse(5 * MINUTE)
+  outbox.resume()
+  await outbox.settled(operationId)
+  expect((await outbox.view('post', 5, { fetchedAt })).value).toBe(6)
+})
+
 test('a first read that a "+1" overtook is made again', async () => {
   const { outbox } = memoryRig()
   const like = likeIn(outbox)

@@ -201,7 +201,12 @@ async function depart(
   holdLease(tx, claimant.instanceId)
   for (const { operation, attempt, guarantee, purpose, try: sent } of items) {
     const lane = await tx.lanes.get(operation.entityId)
-    attempt.first ??= { sendNumber: ++meta.sends, at: now, clockShift: meta.clockShift }
+    attempt.first ??= {
+      sendNumber: ++meta.sends,
+      at: now,
+      clockShift: meta.clockShift,
+      editedAt: operation.editedAt,
+    }
     attempt.inFlight = true
     if (purpose === 'send') attempt.guarantee = guarantee
     if (sent) attempt.try = sent
