@@ -79,7 +79,9 @@ export function afterRetry(
   if (lapse) {
     // Waiting for a sign-in is no failure, and shows by itself.
     const times = (before.lapse?.times ?? 0) + 1
-    const waiting = { ...attempt, lapse: { ...lapse, times }, failingSince: undefined, stuck: false }
+    // A lapse that may pass at the next look must not hide how long the failures around it have lasted.
+    const failingSince = before.lapse || lapse.answer === 'unauthenticated' ? undefined : before.failingSince
+    const waiting = { ...attempt, lapse: { ...lapse, times }, failingSince, stuck: false }
     return { attempt: waiting, waitMs: backoffMs(times, backoff, random) }
   }
   attempt.lapse = undefined

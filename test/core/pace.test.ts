@@ -113,6 +113,19 @@ describe('after an attempt that settled nothing', () => {
   })
 
   test.each([
+    [1, 'redirect', true],
+    [2, 'redirect', false],
+    [1, 'unauthenticated', false],
+  ])('a long failure, %i lapses by %s and another failure are stuck: %s', (lapses, answer, stuck) => {
+    let attempt = { failingSince: 0, stuck: true }
+    for (let count = 0; count < lapses; count++) {
+      attempt = retried(attempt, { error: 'Sign in', lapse: { answer } }).attempt
+      expect(attempt.stuck).toBe(false)
+    }
+    expect(retried(attempt, { error: 'No' }).attempt.stuck).toBe(stuck)
+  })
+
+  test.each([
     [undefined, 0, 1],
     [5, 6, 1],
     [5, 5, 3],
