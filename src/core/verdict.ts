@@ -214,7 +214,7 @@ function afterConflict(facts: Facts): Ruling {
 
 /** Whether the answer shows an origin that does its work, or counts towards slowing down for it. */
 export function healthOf({ answer, isStored }: Facts, ruling: Ruling): 'served' | 'failed' | undefined {
-  if (ruling.is === 'ending') return 'served'
+  if (ruling.is === 'ending' || (answer === 'stale' && 'next' in ruling)) return 'served'
   if (answer === 'none' || (ruling.is === 'retry' && (ruling.lapse || ruling.next))) return undefined
   const failures = ['no_reply', 'server_error', 'later', 'redirect', 'page', 'unauthenticated']
   return failures.includes(answer) || (answer === 'forbidden' && !isStored) ? 'failed' : 'served'

@@ -170,7 +170,7 @@ test.each([
   [{ answer: 'page' }, { is: 'ending' }, 'served'],
   [{ answer: 'none' }, { is: 'review' }, undefined],
   [{ answer: 'unauthenticated' }, { is: 'retry', lapse: 'unauthenticated' }, undefined],
-  [{ answer: 'stale' }, { is: 'retry', next: 'plain_revision' }, undefined],
+  [{ answer: 'stale' }, { is: 'retry', next: 'plain_revision' }, 'served'],
   [{ answer: 'forbidden' }, { is: 'review' }, 'failed'],
   [{ answer: 'forbidden', isStored: true }, { is: 'review' }, 'served'],
   [{ answer: 'refused' }, { is: 'review' }, 'served'],

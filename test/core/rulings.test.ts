@@ -96,7 +96,7 @@ const EXAMPLES = {
     [{ read: 'base' }, conflict(), 'served'],
   ],
   stale: [
-    [{ read: 'base' }, retry({ next: 'plain_revision' }), undefined],
+    [{ read: 'base' }, retry({ next: 'plain_revision' }), 'served'],
     [{ read: 'result' }, BY_READ, 'served'],
     [{ read: 'result', isStored: true }, conflict(), 'served'],
     [{ read: 'result', ...DELETE }, conflict(), 'served'],
