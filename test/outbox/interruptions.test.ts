@@ -109,6 +109,21 @@ test('a pause while a write is under way does not keep its conflict from being r
   expect(await outbox.list()).toMatchObject([{ review: { theirs: { title: 'theirs' } } }])
 })
 
+test('no write leaves while the probe is asked whether a 403 is about the session', async () => {
+  const rig = portsRig()
+  const probe = later()
+  const { outbox, send } = rig.open()
+  rig.answer = (request) => (isRead(request) ? probe.promise : status(request.url.endsWith('1') ? 403 : 204))
+  await send('PUT', '/notes/1', {})
+  await rig.elapse()
+  const id = await send('PUT', '/notes/2', {})
+  await rig.elapse(2000)
+  expect(rig.writes()).toHaveLength(1)
+  probe.give(status(200))
+  await rig.elapse()
+  expect(await outbox.receipt(id)).toMatchObject({ outcome: 'committed' })
+})
+
 test.each(['beforeSend', 'classify'])('a close while %s works is no failure of that hook', async (name) => {
   const rig = portsRig()
   const { outbox, send } = rig.open({ [name]: () => new Promise(() => {}) })

@@ -33,6 +33,8 @@ export interface Flight {
   isUpload: boolean
   /** Since its last time-out, another tab has said that a caller waits for it. */
   isAwaited?: boolean
+  /** It got a 403, which may yet turn out to be a lapse or a failure of the whole origin. */
+  isForbidden?: boolean
   /** It goes alone, in a turn that the pace of a failing origin gave it. */
   isPaced: boolean
   leaseId: string

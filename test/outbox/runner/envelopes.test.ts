@@ -242,8 +242,7 @@ test('batches that get 403 slow the pace, as single writes do', async () => {
   await drain()
   firewall.give(403)
   await rig.elapse(0)
-  // One failure alone slows nobody, so one more leaves.
-  expect(sizes()).toEqual([8, 8, 8, 8, 4])
+  expect(sizes()).toEqual([8, 8, 8, 8])
   await rig.elapse(10 * MINUTE)
   expect(outbox.status.pending).toBe(0)
 })

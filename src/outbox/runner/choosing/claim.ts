@@ -80,6 +80,7 @@ export async function claim(tx: Transaction, claimant: Claimant, capacity: Capac
 }
 
 async function fill(tx: Transaction, claimant: Claimant, capacity: Capacity, plan: Plan): Promise<void> {
+  if (capacity.flights.some(({ isForbidden }) => isForbidden)) return
   const { counts } = tx.meta
   // The streams of all tabs count, since they share the browser's connections.
   const streams = Object.keys(tx.meta.streams ?? {}).length

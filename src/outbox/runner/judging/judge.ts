@@ -88,11 +88,12 @@ function factsOf({ courier, item, flight }: Sending, { answer, reply, result }: 
 }
 
 async function askProbe(
-  { courier: { prober, settings }, item }: Sending,
+  { courier: { prober, settings }, item, flight }: Sending,
   answer: string,
 ): Promise<NonNullable<Facts['probe']>> {
   // An origin that gets no credentials has no session.
   if (!settings.origins.includes(originOf(item.url))) return 'differs'
+  flight.isForbidden ||= answer === 'forbidden'
   return compareProbe(await prober.askAnew(item.url).catch(() => undefined), answer)
 }
 
