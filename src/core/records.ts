@@ -326,6 +326,8 @@ export interface Snapshot {
   beganBy?: number
   /** In store time: by when a read that the app dated has presumably ended. */
   endedBy?: number
+  /** The `idEnd` of the page that may have made that read. Absent for data from a cache that is older than the page. */
+  readBy?: string
   /** The count of receipts when the app gave this data. Of those, it holds the ones from before `beganBy`. */
   givenAfter?: number
   /** The outbox made the read itself. */

@@ -15,24 +15,39 @@ const endOfRead = (fetchedAt: number, clockShift: number): number => fetchedAt +
 
 export const NOTHING_KNOWN: Snapshot = { entities: [], settles: 0, sends: 0, readAt: 0 }
 
+/** What one outbox knows of its own life. */
+export interface Page {
+  /** By the wall clock. */
+  openedAt: number
+  /** The largest `clockShift` that it has seen, whether or not a write has stored it. */
+  seenShift: number
+  /** How the ids of the operations that it submits end. */
+  idEnd: string
+}
+
+export const newPage = (openedAt: number): Page => ({ openedAt, seenShift: 0, idEnd: '' })
+
 interface Moment {
   meta: Pick<Meta, 'settles' | 'sends'>
   time: { wall: number; now: number }
-  seenShift: number
+  page: Page
 }
 
 /** Dates data that the app read by itself. `earlier` is what it gave for the same view before. */
 export function snapshotOfAppData(
   { entities, fetchedAt }: Pick<Snapshot, 'entities' | 'fetchedAt'>,
   earlier: Snapshot[],
-  { meta, time, seenShift }: Moment,
+  { meta, time, page }: Moment,
   givenAt = time.wall,
 ): Snapshot {
   const readAt = fetchedAt ?? givenAt - LONGEST_READ_MS
   const date = { readAt, beganBy: time.now - Math.max(0, time.wall - readAt), givenAfter: meta.settles }
   const same = earlier.find((other) => other.fetchedAt === fetchedAt && equal(other.entities, entities))
   const snapshot = { entities, fetchedAt, ...date, sends: meta.sends, settles: 0 }
-  if (fetchedAt !== undefined) return same ?? { ...snapshot, endedBy: endOfRead(fetchedAt, seenShift) }
+  if (fetchedAt !== undefined) {
+    const readBy = endOfRead(fetchedAt, 0) < page.openedAt ? undefined : page.idEnd
+    return same ?? { ...snapshot, endedBy: endOfRead(fetchedAt, page.seenShift), readBy }
+  }
   if (same) return { ...same, ...date }
   // Undated data that has changed was read just now. The first may be from a cache.
   return earlier.some(hasData) ? { ...snapshot, settles: meta.settles } : snapshot
@@ -58,11 +73,15 @@ export function mayLag({ readAt, beganBy = readAt }: Snapshot, edit: { committed
 
 /**
  * The edit first left over a minute after the app's dated read began, and the clock has not been set back since.
- * One that was waiting already does not count: whatever held it may have held the read as long.
+ * A page's read lasts for as long as the page is frozen, so there only an edit that it made that late counts.
  */
-export function leftLongAfter({ fetchedAt = 0, endedBy }: Snapshot, { sent }: Edit): boolean {
+export function leftLongAfter(
+  { fetchedAt = 0, endedBy, readBy }: Snapshot,
+  { operationId, sent }: Edit,
+): boolean {
   if (!sent || endOfRead(fetchedAt, sent.clockShift) !== endedBy) return false
-  return sent.at > endedBy && (sent.editedAt ?? sent.at) >= fetchedAt + sent.clockShift
+  if (readBy === undefined) return sent.at > endedBy
+  return operationId.slice(8) === readBy && (sent.editedAt ?? 0) > endedBy
 }
 
 /** For each of one entity's edits, in order: whether the data holds it, or `undefined` if nothing tells. */

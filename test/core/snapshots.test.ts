@@ -1,12 +1,12 @@
 import { expect, test } from 'vitest'
-import { heldEdits, mayLag, NOTHING_KNOWN, snapshotOfAppData } from '../../src/core/snapshots.js'
+import { heldEdits, mayLag, NOTHING_KNOWN, newPage, snapshotOfAppData } from '../../src/core/snapshots.js'
 
 const HOUR = 3_600_000
 const data = (likes: number, fetchedAt?: number) => ({ entities: [['post', { value: likes }]], fetchedAt })
 const at = (count: number, now: number, wall = now) => ({
   meta: { settles: count, sends: count },
   time: { now, wall },
-  seenShift: 0,
+  page: newPage(0),
 })
 const like = (endedAt: number) => ({ sent: { sendNumber: 1 }, committed: { position: 1, endedAt } })
 const holds = (snapshot, edit) => heldEdits(snapshot, undefined, [edit])[0]

@@ -88,6 +88,7 @@ export class Queue {
 
   async append(tx: Transaction, frozen: Frozen): Promise<string> {
     const operationId = this.#idAt(++tx.meta.submits)
+    tx.page.idEnd = operationId.slice(8)
     const entityId = await storedName(tx, frozen.entityId, true)
     const operation = { ...frozen, operationId, entityId, createdAt: tx.time.wall, editedAt: tx.time.now }
     if (operation.stream) operation.askedBy = this.#parts.instanceId

@@ -1,6 +1,7 @@
 import { Emitter } from '../../core/emitter.js'
 import { closedError, type HoldpostError } from '../../core/errors.js'
 import type { Meta } from '../../core/records.js'
+import { newPage, type Page } from '../../core/snapshots.js'
 import type { News } from './news.js'
 import type { Store, StoreTransaction } from './schema.js'
 import type { Alarm } from './time.js'
@@ -38,14 +39,15 @@ export class Database {
   alarm?: Alarm
   readonly #store: Store
   readonly #sources: Sources
+  readonly #page: Page
   readonly #waiting: Job[] = []
   #running?: Promise<void>
   #closed = false
-  #seenShift = 0
 
   constructor(store: Store, sources: Sources) {
     this.#store = store
     this.#sources = sources
+    this.#page = newPage(sources.clock.now())
   }
 
   read<Result>(work: Work<Result>): Promise<Result> {
@@ -102,8 +104,7 @@ export class Database {
       const changed = await this.#store.transact(writes ? 'readwrite' : 'readonly', async (store) => {
         tx?.rollBack()
         results.length = 0
-        tx = await beginTransaction(store, lanesOf(group), this.#sources, this.alarm)
-        tx.seenShift = this.#seenShift = Math.max(this.#seenShift, tx.seenShift)
+        tx = await beginTransaction(store, lanesOf(group), this.#sources, this.alarm, this.#page)
         // Whatever arrived while the transaction was opening shares its flush.
         if (admitsMore && writes) await this.#admit(tx, group)
         const open = tx

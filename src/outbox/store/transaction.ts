@@ -2,6 +2,7 @@ import { orderPrefixOf } from '../../core/ids.js'
 import { countsOf, emptyLane } from '../../core/lanes.js'
 import { withoutGaps } from '../../core/pace.js'
 import type { Meta } from '../../core/records.js'
+import { newPage, type Page } from '../../core/snapshots.js'
 import { extrasIn } from './extras.js'
 import { Lanes, readLane } from './lanes.js'
 import { News } from './news.js'
@@ -40,12 +41,13 @@ export async function beginTransaction(
   entityIds: string[],
   { clock, uuid }: { clock: { now(): number }; uuid(): string },
   alarm?: Alarm,
+  page = newPage(0),
 ): Promise<Transaction> {
   const [meta, ...lanes] = await Promise.all([
     store.get('meta', 'meta') as Promise<Meta | undefined>,
     ...entityIds.map((entityId) => readLane(store, entityId)),
   ])
-  const tx = transactionOn(store, meta ?? emptyMeta(uuid()), clock.now(), alarm)
+  const tx = transactionOn(store, meta ?? emptyMeta(uuid()), clock.now(), page, alarm)
   for (const lane of lanes) tx.lanes.adopt(lane)
   return tx
 }
@@ -53,9 +55,10 @@ export async function beginTransaction(
 export type Transaction = ReturnType<typeof transactionOn>
 
 /** The tables of one store transaction. */
-function transactionOn(store: StoreTransaction, meta: Meta, wallNow: number, alarm?: Alarm) {
+function transactionOn(store: StoreTransaction, meta: Meta, wallNow: number, page: Page, alarm?: Alarm) {
   const metaBefore = JSON.stringify(meta)
   const time = storeTimeAt(wallNow, meta, alarm)
+  page.seenShift = Math.max(page.seenShift, meta.clockShift)
   const news = new News()
   const lanes = new Lanes(store, meta, time, news)
   const operations = operationsIn(store)
@@ -63,8 +66,7 @@ function transactionOn(store: StoreTransaction, meta: Meta, wallNow: number, ala
   return {
     meta,
     time,
-    /** The largest `clockShift` that this outbox has seen, whether or not a write has stored it. */
-    seenShift: meta.clockShift,
+    page,
     news,
     lanes,
     operations,

@@ -68,29 +68,39 @@ describe('after the clock was set back', () => {
   })
 })
 
-test('a "+1" that waited while a read began is not applied to its data, however late it left', async () => {
-  const { outbox, device, elapse } = memoryRig()
-  outbox.pause()
-  const { operationId } = await likeIn(outbox)({})
-  await elapse(SECOND)
-  // The read hangs on a dead link, and goes on together with the write.
-  const fetchedAt = device.clock.now()
-  await elapse(5 * MINUTE)
-  outbox.resume()
-  await outbox.settled(operationId)
-  expect((await outbox.view('post', 6, { fetchedAt })).value).toBe(6)
-})
+describe('the app’s dated data, given for the first time after a "+1" has committed', () => {
+  const liked = async (outbox) => outbox.settled((await likeIn(outbox)({})).operationId)
 
-test('a "+1" that was made just after a read began, and left minutes later, is applied to its data', async () => {
-  const { outbox, device, elapse } = memoryRig()
-  outbox.pause()
-  const fetchedAt = device.clock.now()
-  await elapse(SECOND)
-  const { operationId } = await likeIn(outbox)({})
-  await elapse(5 * MINUTE)
-  outbox.resume()
-  await outbox.settled(operationId)
-  expect((await outbox.view('post', 5, { fetchedAt })).value).toBe(6)
+  test('may hold one that waited, since the read may have hung on the same dead link', async () => {
+    const { outbox, device, elapse } = memoryRig()
+    outbox.pause()
+    const fetchedAt = device.clock.now()
+    const { operationId } = await likeIn(outbox)({})
+    await elapse(5 * MINUTE)
+    outbox.resume()
+    await outbox.settled(operationId)
+    expect((await outbox.view('post', 6, { fetchedAt })).value).toBe(6)
+  })
+
+  test('may hold another tab’s, since this page may have been frozen in its read', async () => {
+    const { outbox, device, elapse } = memoryRig()
+    const fetchedAt = device.clock.now()
+    likeIn(outbox)
+    await elapse(5 * MINUTE)
+    await liked(device.open())
+    expect((await outbox.view('post', 6, { fetchedAt })).value).toBe(6)
+  })
+
+  test('lacks one that this page made minutes after the read began, also after a reload', async () => {
+    const { outbox, device, elapse } = memoryRig()
+    const fetchedAt = device.clock.now()
+    await elapse(5 * MINUTE)
+    await liked(outbox)
+    for (const page of [outbox, device.open()]) {
+      likeIn(page)
+      expect((await page.view('post', 5, { fetchedAt })).value).toBe(6)
+    }
+  })
 })
 
 test('a first read that a "+1" overtook is made again', async () => {
