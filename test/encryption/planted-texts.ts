@@ -9,10 +9,10 @@ const KINDS =
 
 export type Texts = Record<string, string>
 
-/** Snappy replaces only what it has seen before. These share no four letters with each other, with words or with hex. */
+/** Snappy replaces only what it has seen before. These look like neither each other, words nor hex. */
 export const TEXTS: Texts = Object.fromEntries(
   KINDS.map((kind) => {
-    const digest = createHash('sha256').update(kind).digest().subarray(0, 14)
+    const digest = createHash('sha256').update(kind).digest().subarray(0, 28)
     return [kind, Array.from(digest, (byte) => 'GHJKLMNPQRSTVWXZghjkmqvwxz'[byte % 26]).join('')]
   }),
 )
@@ -31,6 +31,9 @@ export function plantingServer(request: Request): Response {
   return new Response(new ReadableStream({ start }), { headers: { 'content-type': 'text/event-stream' } })
 }
 
+/** The end of an SQLite page, or a repeat that Snappy found, may cut a text. One of its halves is then still whole. */
+const halvesOf = (text: string): string[] => [text.slice(0, 14), text.slice(14)]
+
 /** The ways in which a store may write a text. */
 function formsOf(whole: string): Buffer[] {
   // Snappy may take the first and last letters into a repeat of what is around them.
@@ -45,7 +48,9 @@ function formsOf(whole: string): Buffer[] {
 
 export function kindsFoundIn(contents: Buffer[]): string[] {
   return KINDS.filter((kind) =>
-    formsOf(TEXTS[kind]).some((form) => contents.some((bytes) => bytes.includes(form))),
+    halvesOf(TEXTS[kind])
+      .flatMap(formsOf)
+      .some((form) => contents.some((bytes) => bytes.includes(form))),
   )
 }
 
