@@ -10,8 +10,11 @@ export const LAST_ID = '\uffff'
  * and one index serves both look-up and listing. 90 random bits remain.
  */
 export function operationIdAt(order: number, uuid: string): string {
-  return order.toString(16).padStart(8, '0') + uuid.slice(8)
+  return order.toString(16).padStart(8, '0') + idEndOf(uuid)
 }
+
+/** The random part, which the operations that one tab submits share. */
+export const idEndOf = (operationId: string): string => operationId.slice(8)
 
 /** A replacement has the same order as the operation that it replaced. */
 export function orderOf(operationId: string): number {

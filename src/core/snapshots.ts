@@ -2,7 +2,7 @@
 
 import { sameRevision } from '../protocol/headers.js'
 import type { Edit } from './edits.js'
-import { orderOf } from './ids.js'
+import { idEndOf, orderOf } from './ids.js'
 import { equal } from './json.js'
 import type { Known, Meta, Snapshot } from './records.js'
 
@@ -81,7 +81,7 @@ export function leftLongAfter(
 ): boolean {
   if (!sent || endOfRead(fetchedAt, sent.clockShift) !== endedBy) return false
   if (readBy === undefined) return sent.at > endedBy
-  return operationId.slice(8) === readBy && (sent.editedAt ?? 0) > endedBy
+  return idEndOf(operationId) === readBy && (sent.editedAt ?? 0) > endedBy
 }
 
 /** For each of one entity's edits, in order: whether the data holds it, or `undefined` if nothing tells. */

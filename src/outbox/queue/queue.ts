@@ -1,7 +1,7 @@
 import { conditionOf } from '../../core/bases.js'
 import { Emitter } from '../../core/emitter.js'
 import { closedError, ignore, unknownOperation } from '../../core/errors.js'
-import { LOCAL_PREFIX, operationIdAt } from '../../core/ids.js'
+import { idEndOf, LOCAL_PREFIX, operationIdAt } from '../../core/ids.js'
 import type { Lane } from '../../core/records.js'
 import { finish } from '../ledger/finish.js'
 import { checkCreates, markIssued, ownLocalIds, setCreator, storedName } from '../ledger/local-ids.js'
@@ -88,7 +88,7 @@ export class Queue {
 
   async append(tx: Transaction, frozen: Frozen): Promise<string> {
     const operationId = this.#idAt(++tx.meta.submits)
-    tx.page.idEnd = operationId.slice(8)
+    tx.page.idEnd = idEndOf(operationId)
     const entityId = await storedName(tx, frozen.entityId, true)
     const operation = { ...frozen, operationId, entityId, createdAt: tx.time.wall, editedAt: tx.time.now }
     if (operation.stream) operation.askedBy = this.#parts.instanceId
