@@ -102,7 +102,8 @@ test.each(['before', 'after'])(
     api.front = ({ isWrite }) => (isWrite ? undefined : lagging.clone())
     let live = when === 'before' && open()
     const id = outbox.newId()
-    await outbox.submit({ entityId: `job/${id}`, method: 'POST', url: '/jobs', body: {}, creates: id })
+    const create = { entityId: `job/${id}`, method: 'POST', url: '/jobs', body: {}, creates: id }
+    await outbox.settled((await outbox.submit(create)).operationId)
     await elapse(SECOND)
     live ||= open()
     await elapse(SECOND)
